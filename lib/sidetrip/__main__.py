@@ -1,0 +1,5 @@
+"""`python -m sidetrip`."""
+
+from sidetrip.cli.main import main
+
+main()

@@ -1,0 +1,136 @@
+"""The Python API: DataFrames in and out, on the caller's session, whose settings are left alone."""
+
+import os
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Self
+
+import pyarrow as pa
+from pyspark.sql import DataFrame, SparkSession
+
+from sidetrip import columns, recommending
+from sidetrip.component import Component
+from sidetrip.config import Config, load
+from sidetrip.engine.files import located
+from sidetrip.engine.parcels import frame, unpack
+from sidetrip.engine.session import Engine, EngineName
+from sidetrip.engine.workspace import Workspace
+from sidetrip.evaluation.entries import contestants
+from sidetrip.evaluation.experiment import Experiment
+from sidetrip.evaluation.search import Search
+from sidetrip.evaluation.split import split_history
+from sidetrip.evaluation.statistics import Row, totals
+from sidetrip.ingest.inputs import Inputs, read_exclusions
+from sidetrip.ingest.rows import REJECTED
+from sidetrip.ingest.sources import Given
+from sidetrip.models.offered import Offered
+
+
+@contextmanager
+def session(engine: EngineName = "spark") -> Iterator[SparkSession]:
+    """A local session, set up as the command line's is, for callers who have none."""
+    with Engine(engine) as started:
+        yield started.spark
+
+
+@dataclass(frozen=True)
+class Result:
+    """DataFrames with the columns of the tables of the same names, without the run's id."""
+
+    recommendations: DataFrame
+    pois: DataFrame
+    metrics: DataFrame
+    rejected: DataFrame
+
+
+class Sidetrip:
+    """Recommend, rerank, evaluate and tune on one set of check-ins.
+
+    Each input is a DataFrame or a path. `config` is a TOML file, and `settings` changes it as `--set` does. `parts` are
+    your own models, filters and rerankers, which are then known by their `name`.
+
+    Results are read from staged data, which holds check-ins and lives until `close`. It is kept on the executors' own
+    disks, or under `scratch`, a folder that they can all reach, where it outlives the loss of an executor.
+    """
+
+    def __init__(
+        self,
+        spark: SparkSession,
+        checkins: Given,
+        *,
+        pois: Given | None = None,
+        friends: Given | None = None,
+        users: Given | None = None,
+        config: str | os.PathLike[str] | None = None,
+        settings: Mapping[str, Any] | None = None,
+        parts: Sequence[Component] = (),
+        scratch: str | None = None,
+    ) -> None:
+        self._given = {"checkins": checkins, "pois": pois, "friends": friends, "users": users}
+        self._config = load(config and os.fspath(config)).changed(settings or {})
+        self._config = self._config.changed({"custom": {part.name: part for part in parts}} if parts else {})
+        self._work = Workspace(Engine(spark=spark), scratch and f"{located(scratch)}/sidetrip-{uuid.uuid4().hex}")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Remove the staged data. Earlier results can no longer be read."""
+        self._work.engine.close()
+        if self._work.scratch:
+            self._work.engine.files(self._work.scratch).remove(self._work.scratch)
+
+    @property
+    def notes(self) -> list[str]:
+        """What the command line would print under its summary."""
+        return list(self._work.progress.notes)
+
+    def recommend(self, settings: Mapping[str, Any] | None = None, **more: Any) -> Result:
+        """Lists for every user, as in `recommend(model="usg", k=5)`. Nothing is published."""
+        return self._recommend(self._config.changed({**(settings or {}), **more}))
+
+    def rerank(self, candidates: Given, settings: Mapping[str, Any] | None = None, **more: Any) -> Result:
+        """Lists from your own `user_id`, `poi_id` and `score`, through the safety rules, filters and reranker."""
+        config = self._config.changed(
+            {**(settings or {}), **more, "model": Offered.name, "custom": {Offered.name: Offered()}}
+        )
+        return self._recommend(config, candidates=candidates)
+
+    def evaluate(
+        self, pipelines: Sequence[Any] = (), settings: Mapping[str, Any] | None = None, test: Given | None = None
+    ) -> DataFrame:
+        """Metrics of pipelines such as `"usg+time-overlap"`, on a split of the check-ins or on `test`."""
+        config = self._config.changed(
+            {**(settings or {}), **({"evaluate.pipelines": list(pipelines)} if pipelines else {})}
+        )
+        entries = contestants(config)
+        inputs = self._inputs(config, test=config.evaluate.test_file if test is None else test)
+        return self._metrics(
+            Experiment(split_history(self._work, inputs, config, tuning=False)).measure(entries, config.ks).rows
+        )
+
+    def tune(self, settings: Mapping[str, Any] | None = None, **more: Any) -> dict[str, Any]:
+        """The best settings of a search, in the form that `recommend` takes."""
+        config = self._config.changed({**(settings or {}), **more})
+        search, inputs = Search(config), self._inputs(config, tune=config.evaluate.tune_file)
+        return search.run(split_history(self._work, inputs, config, tuning=True), [], lambda _: None)[0]
+
+    def _inputs(self, config: Config, **more: Given | None) -> Inputs:
+        return Inputs(self._work.engine, self._given | more, config.input)
+
+    def _metrics(self, rows: Sequence[Row]) -> DataFrame:
+        return frame(self._work.spark, pa.Table.from_pylist(list(rows), columns.METRICS))
+
+    def _recommend(self, config: Config, **more: Given) -> Result:
+        pipeline, inputs = config.pipeline(), self._inputs(config, **more)
+        exclusions = read_exclusions(self._work.engine, config.exclude, config.input)
+        made = recommending.recommend(
+            recommending.whole_history(self._work, inputs, exclusions, config), pipeline, config.k
+        )
+        metrics = self._metrics(made.metrics(totals(made.history, made.parcels)))
+        return Result(made.recommendations, made.pois, metrics, unpack(made.history.read.parcels, REJECTED))

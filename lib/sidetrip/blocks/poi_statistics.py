@@ -1,0 +1,74 @@
+"""One row of statistics for each POI of a shard, from the check-ins before a given time."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sidetrip.arrays import Array, column, crosstab, positions, ratio, starts_run
+from sidetrip.engine.parcels import Kind, Mail
+from sidetrip.history import kinds
+from sidetrip.history.facts import Facts
+from sidetrip.ingest.times import DAY
+from sidetrip.signals.hours import HOURS
+
+TREND_HALF_LIVES = {"new_week": 7, "new_month": 30, "new_season": 90}
+"""First-time visitors, each of whom counts half as much after this many days."""
+NEW_DAYS_HALF_LIFE = 45
+NUMBERS = ("checkins", "idle_days", "age_days", *TREND_HALF_LIVES, "new_days", "steadiness", "draw_km", "visitor_size")
+"""`new_days` counts the days that brought a first-time visitor, fading likewise, and `steadiness` is their number for
+each visitor: low for a one-off event. `draw_km` and `visitor_size` are geometric means over the visitors, of the
+distance from home and of the POIs visited."""
+
+POIS = Kind(
+    "pois",
+    pa.schema(
+        [field for field in kinds.PLACES.schema if field.name != "barred"]
+        + [("allowed", pa.bool_()), ("visitors", pa.int32()), ("hours", pa.list_(pa.int32(), HOURS))]
+        + [(name, pa.float32()) for name in NUMBERS]
+    ),
+)
+
+
+def hour_counts(pois: pa.Table) -> Array:
+    return pc.list_flatten(pois["hours"]).to_numpy().reshape(-1, HOURS)
+
+
+def _faded(poi: Array, days: Array, half_life: float, size: int) -> Array:
+    # Whole numbers add up to the same in any order.
+    return np.bincount(poi, np.rint(np.exp2(24 - days / half_life)), size) / 2**24
+
+
+def poi_statistics(mail: Mail, facts: Facts, now: int, min_visitors: int) -> pa.Table:
+    """Without the POIs that nobody had visited before `now`."""
+    places, checkins = mail[kinds.PLACES], mail[kinds.POI_CHECKINS]
+    size = len(places)
+    before = column(checkins, "time") < now
+    poi = positions(column(places, "poi"), column(checkins, "poi")[before])
+    time, slot, count, first = (column(checkins, name)[before] for name in ("time", "slot", "count", "first"))
+    days = (now - time) / DAY
+    visitors = np.bincount(poi[first], minlength=size)
+    hours = crosstab(
+        poi, np.where((slot >= 0) & ("times of day" in facts.has), slot % HOURS, -1), (size, HOURS), count
+    ).astype(np.int32)
+    idle_days, age_days = np.full(size, np.inf), np.zeros(size)
+    np.minimum.at(idle_days, poi, days)
+    np.maximum.at(age_days, poi, days)
+    numbers = {"checkins": np.bincount(poi, count, size), "idle_days": idle_days, "age_days": age_days}
+    numbers |= {name: _faded(poi[first], days[first], half_life, size) for name, half_life in TREND_HALF_LIVES.items()}
+    new_days = np.sort(poi[first] << 16 | days[first].astype(np.int64))
+    new_days = new_days[starts_run(new_days)]
+    numbers["new_days"] = _faded(new_days >> 16, new_days & 0xFFFF, NEW_DAYS_HALF_LIFE, size)
+    numbers["steadiness"] = ratio(np.bincount(new_days >> 16, minlength=size), visitors)
+    traits, place = mail[kinds.VISITOR_TRAITS], 2 * facts.cuts.index(now) if now in facts.cuts else -2
+    of_poi = positions(column(places, "poi"), column(traits, "poi"))
+    logs = pc.list_flatten(traits["traits"]).to_numpy().reshape(-1, traits["traits"].type.list_size)
+    for name, values in (("draw_km", logs[:, place]), ("visitor_size", logs[:, place + 1])):
+        numbers[name] = np.exp(ratio(np.bincount(of_poi, values, size), kinds.TRAIT_SCALE * visitors))
+    rows = POIS.table(
+        places,
+        allowed=(visitors >= min_visitors) & ~column(places, "barred"),
+        visitors=visitors.astype(np.int32),
+        hours=pa.FixedSizeListArray.from_arrays(hours.ravel(), HOURS),
+        **{name: values.astype(np.float32) for name, values in numbers.items()},
+    )
+    return rows if visitors.all() else rows.filter(visitors > 0)

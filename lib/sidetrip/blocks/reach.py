@@ -1,0 +1,29 @@
+"""What a block must hold beyond its own users."""
+
+from dataclasses import dataclass
+
+MOST_FRIENDS = 200
+
+
+@dataclass(frozen=True)
+class Reach:
+    """A block may hold more than was asked for, so a step's result must not depend on the surplus."""
+
+    strongest: int = 0
+    """The check-ins of each user's strongest neighbours, this many."""
+    alpha: int = 0
+    """The check-ins of all who share this many POIs with a user; 0 for nobody's."""
+    friends: bool = False
+    """The check-ins of each user's friends, up to `MOST_FRIENDS` of them."""
+    popular: int = 0
+    """This many of the most visited POIs that a user has not visited. Every pipeline asks for its pool."""
+    nearby_km: float = 0
+    """The POIs this close to a user's home."""
+    histograms: bool = False
+    """Mo's hour histograms."""
+    everyone: bool = False
+    """The whole history."""
+
+    def __or__(self, other: "Reach") -> "Reach":
+        widest = {name: max(value, getattr(other, name)) for name, value in vars(self).items()}
+        return Reach(**widest | {"alpha": min(filter(None, (self.alpha, other.alpha)), default=0)})

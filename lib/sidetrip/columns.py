@@ -1,0 +1,45 @@
+"""The columns of the published tables. `docs/tables.md` explains each."""
+
+import pyarrow as pa
+
+FORMAT_VERSION = 1
+FALLBACK = "fallback"
+
+TEXT, WHOLE, REAL = pa.string(), pa.int64(), pa.float64()
+MOMENT = pa.timestamp("us", "UTC")
+
+STAMP = pa.schema({"run_id": TEXT, "format_version": pa.int32()})
+"""Follows the columns below in every table."""
+
+RECOMMENDATIONS = pa.schema(
+    {"user_id": TEXT, "poi_id": TEXT, "rank": pa.int32(), "score": REAL, "source": TEXT, "reason": TEXT}
+    | {"name": TEXT, "category": TEXT, "distance_km": REAL, "best_hours": TEXT}
+)
+POIS = pa.schema(
+    {"poi_id": TEXT, "name": TEXT, "category": TEXT, "latitude": REAL, "longitude": REAL, "visitors": WHOLE}
+    | {"hours": pa.list_(REAL), "lists": WHOLE}
+)
+METRICS = pa.schema(
+    {"pipeline": TEXT, "metric": TEXT, "k": pa.int32(), "value": REAL}
+    | {"low": REAL, "high": REAL, "users": WHOLE, "baseline": TEXT, "p_value": REAL}
+)
+REJECTED = pa.schema({"input": TEXT, "file": TEXT, "reason": TEXT, "user_id": TEXT, "row": TEXT})
+RUNS = pa.schema(
+    {"kind": TEXT, "status": TEXT, "message": TEXT, "started": MOMENT, "seconds": REAL, "as_of": pa.date32()}
+    | {"input": TEXT, "config": TEXT, "version": TEXT, "engine": TEXT, "stages": TEXT, "notes": TEXT}
+    | dict.fromkeys(("rows_read", "rows_used", "rows_repeated", "rows_rejected", "rows_left_out"), WHOLE)
+    | {"users": WHOLE, "users_served": WHOLE, "coverage": REAL, "latest_checkin": MOMENT}
+    | {"lists_run_id": TEXT, "lists_version": WHOLE, "pois_version": WHOLE}
+)
+EVALUATED_LISTS = pa.schema({"pipeline": TEXT, "user_id": TEXT, "poi_id": TEXT, "rank": pa.int32()})
+EXCLUSIONS = pa.schema({"kind": TEXT, "key": WHOLE})
+
+TABLES = {
+    "recommendations": RECOMMENDATIONS,
+    "pois": POIS,
+    "metrics": METRICS,
+    "rejected": REJECTED,
+    "runs": RUNS,
+    "evaluated_lists": EVALUATED_LISTS,
+    "exclusions": EXCLUSIONS,
+}

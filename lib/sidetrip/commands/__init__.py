@@ -1,0 +1,1 @@
+"""The jobs from end to end: each reads, computes and writes."""

@@ -1,0 +1,79 @@
+"""`sidetrip run`: recommend, check the gates, and publish."""
+
+import json
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from pyspark.sql import functions as F
+
+from sidetrip.commands.job import Outcome, close, job, store_exclusions, store_rejected
+from sidetrip.config import Config
+from sidetrip.errors import HeldBack, InputError
+from sidetrip.evaluation import realised
+from sidetrip.evaluation.statistics import Row, rows_of, totals
+from sidetrip.ingest.inputs import read_exclusions
+from sidetrip.progress import Progress
+from sidetrip.recommending import Recommended, recommend, whole_history
+from sidetrip.store import gates
+from sidetrip.store.journal import Journal
+
+PREVIOUS = "previous lists"
+
+
+def run(checkins: str, output: str, config: Config, progress: Progress, force: bool = False) -> Outcome:
+    pipeline = config.pipeline()
+    with job("run", checkins, output, config, progress) as (journal, inputs):
+        as_of, record = config.window.as_of, journal.record
+        exclusions = read_exclusions(journal.work.engine, config.exclude, config.input)
+        store_exclusions(journal, exclusions)
+        _hold(journal, gates.older_date(as_of, journal.tables.published()), force)
+        history = whole_history(journal.work, inputs, exclusions, config)
+        record |= history.read.rows | {"users": history.listed_users}
+        if history.facts.latest:
+            record["latest_checkin"] = datetime.fromtimestamp(history.facts.latest, UTC)
+        _hold(journal, gates.stale_export(as_of, history.hours, config.gates), force)
+        made = recommend(history, pipeline, config.k)
+        with progress.stage("measure"):
+            metrics = _measure(journal, made)
+        if not record["users_served"]:
+            raise InputError(f"no list can be made: {_why_empty(config)}")
+        with journal.turn():
+            with progress.stage("publish"):
+                published = journal.tables.published()
+                journal.write("metrics", metrics, "append")
+                _hold(
+                    journal, [*gates.older_date(as_of, published), *gates.falls(record, published, config.gates)], force
+                )
+                store_rejected(journal, history.read)
+                journal.publish(made.recommendations, made.pois, journal.id)
+            return close(journal, metrics)
+
+
+def _hold(journal: Journal, reasons: Iterable[str], force: bool) -> None:
+    if text := "; ".join(reasons):
+        if not force:
+            raise HeldBack(f"held back, and nothing was replaced: {text}. Use --force to publish all the same")
+        journal.work.progress.note(f"--force overrode a gate: {text}.")
+
+
+def _measure(journal: Journal, made: Recommended) -> list[Row]:
+    history, previous = made.history, journal.tables.published()
+    measured, earlier = [made.parcels], {}
+    if previous and previous["latest_checkin"] and previous["latest_checkin"].timestamp() < history.facts.latest:
+        earlier = {"pipeline": PREVIOUS, "k": json.loads(previous["config"])["k"], "baseline": previous["run_id"]}
+        lists = journal.tables.read("recommendations").where(F.col("run_id") == previous["run_id"])
+        measured.append(realised.realised(history, lists, earlier["k"], int(previous["latest_checkin"].timestamp())))
+    counts = totals(history, *measured)
+    rows = made.metrics(counts)
+    own = {row["metric"]: row for row in rows}
+    journal.record["users_served"] = round(own["with_list"]["value"] * own["with_list"]["users"])
+    journal.record["coverage"] = own["coverage"]["value"]
+    for metric, row in rows_of(counts, realised.GROUP, history.facts.pois).items():
+        rows.append(row | earlier | {"metric": f"realised_{metric}"})
+    return rows
+
+
+def _why_empty(config: Config) -> str:
+    if not config.top_up.enabled:
+        return f"{config.pipeline().name} offers nobody a POI, and top_up.enabled is false"
+    return "every user has visited every POI that the safety rules and the distance limit allow"

@@ -1,0 +1,69 @@
+"""The jars that Spark needs beyond its own, fetched once and then found without a network."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable
+from importlib.metadata import version
+from pathlib import Path
+
+import pyspark
+from pyspark.find_spark_home import _find_spark_home
+
+from sidetrip.errors import SidetripError
+
+DELTA_SETTINGS = {
+    "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
+    "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+}
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sidetrip"
+
+
+def spark_home() -> Path:
+    return Path(_find_spark_home())
+
+
+def packages_for(paths: Iterable[str]) -> list[str]:
+    """Maven coordinates of Delta, and of the S3 connector if a path needs it, unless Spark has them already."""
+    own = spark_home() / "jars"
+    packages = []
+    if not any(own.glob("delta-spark*")):
+        minor = ".".join(pyspark.__version__.split(".")[:2])
+        packages.append(f"io.delta:delta-spark_{minor}_2.13:{version('delta-spark')}")
+    if any("s3a://" in path for path in paths) and not any(own.glob("hadoop-aws*")):
+        for client in own.glob("hadoop-client-api-*.jar"):
+            packages.append(f"org.apache.hadoop:hadoop-aws:{client.stem.rsplit('-', 1)[1]}")
+    return packages
+
+
+def jars_of(packages: Iterable[str]) -> list[str]:
+    jars: list[str] = []
+    for package in packages:
+        folder = cache_folder() / "jars" / package.replace(":", "-")
+        if not folder.exists():
+            _fetch(package, folder)
+        jars += sorted(map(str, folder.glob("*.jar")))
+    return jars
+
+
+def _fetch(package: str, folder: Path) -> None:
+    """Let spark-submit resolve the package, with the user's Ivy settings, for a program that does nothing."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as ivy:
+        program = Path(ivy, "nothing.py")
+        program.touch()
+        command = [str(spark_home() / "bin" / "spark-submit"), "--master", "local", "--packages", package]
+        command += ["--conf", f"spark.jars.ivy={ivy}", "--conf", f"spark.pyspark.driver.python={sys.executable}"]
+        done = subprocess.run([*command, str(program)], capture_output=True, text=True, check=False)
+        if done.returncode:
+            cause = next((line for line in done.stderr.splitlines() if "Exception" in line), done.stderr[-500:])
+            raise SidetripError(f"could not fetch {package} from Maven Central: {cause}")
+        try:
+            Path(ivy, "jars").rename(folder)
+        except OSError:
+            if not folder.exists():  # otherwise another run has just fetched the same
+                raise

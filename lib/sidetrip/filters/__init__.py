@@ -1,0 +1,1 @@
+"""Filters drop candidates before they are ranked."""

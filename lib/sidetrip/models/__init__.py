@@ -1,0 +1,1 @@
+"""Models score the POIs that a user might visit next."""

@@ -1,0 +1,113 @@
+"""A linear model of log signals, and boosted trees on what it leaves.
+
+Both minimise the same loss: each POI that a user went on to visit is a choice among that user's candidates, with a
+probability of softmax(score). Sums avoid BLAS, whose results depend on its thread count.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sidetrip.arrays import Array, highest_in_run
+from sidetrip.models.ranker.features import Features
+
+LINEAR_PENALTY = 200
+TREE_SETTINGS = {
+    **{"num_leaves": 15, "learning_rate": 0.12, "min_data_in_leaf": 100, "lambda_l2": 50, "max_bin": 63},
+    **{"extra_trees": True, "feature_fraction": 0.5},
+    **{"deterministic": True, "force_col_wise": True, "num_threads": 1, "verbose": -1},
+}
+
+
+def weighted_sum(weights: Array, features: Array) -> Array:
+    total = np.zeros(features.shape[1])
+    for weight, values in zip(weights, features, strict=True):
+        total += weight * values
+    return total
+
+
+def softmax(run: Array, scores: Array) -> Array:
+    """Within each run."""
+    odds = np.exp(scores - highest_in_run(run, scores))
+    return odds / np.bincount(run, odds)[run]
+
+
+@dataclass
+class Learnt:
+    weights: Array
+    trees: str
+
+    @classmethod
+    def fit(cls, run: Array, chosen: Array, raw: Array, logs: Array, trees: int, seed: int) -> "Learnt":
+        """`run` numbers the choices of one user at one cut, in rising order."""
+        import lightgbm
+        from scipy.optimize import minimize
+
+        choices, spread = np.bincount(run, chosen)[run], logs.std(axis=1, dtype=float) + 1e-6
+        standard = (logs - logs.mean(axis=1, dtype=float)[:, None]) / spread[:, None]
+
+        def loss(weights: Array) -> tuple[float, Array]:
+            chance = softmax(run, np.einsum("f,fn->n", weights, standard))
+            gradient = np.einsum("fn,n->f", standard, choices * chance - chosen) + LINEAR_PENALTY * weights
+            return LINEAR_PENALTY * np.square(weights).sum() / 2 - np.log(chance[chosen] + 1e-300).sum(), gradient
+
+        weights = minimize(loss, np.zeros(len(logs)), jac=True, method="L-BFGS-B", options={"maxiter": 40}).x / spread
+        start = weighted_sum(weights, logs)
+
+        def slopes(scores: Array, _: object) -> tuple[Array, Array]:
+            expected = choices * softmax(run, start + scores)
+            return expected - chosen, expected
+
+        examples = lightgbm.Dataset(raw.T, chosen)
+        return cls(
+            weights,
+            lightgbm.train(TREE_SETTINGS | {"objective": slopes, "seed": seed}, examples, trees).model_to_string(),
+        )
+
+
+class Scorer:
+    """A learnt model, ready to use in one task."""
+
+    def __init__(self, learnt: Learnt) -> None:
+        import lightgbm
+
+        self._weights, self._trees = learnt.weights, lightgbm.Booster(model_str=learnt.trees)
+
+    def chances(self, row: Array, features: Features) -> Array:
+        boost = self._trees.predict(np.ascontiguousarray(features.raw.T), raw_score=True, num_threads=1)
+        return softmax(row, weighted_sum(self._weights, features.logs) + boost)
+
+    @cached_property
+    def _paths(self) -> Array:
+        """Trees by leaves by features: how far the splits on each feature move the score on the way to the leaf."""
+        trees = self._trees.dump_model()["tree_info"]
+        paths = np.zeros((len(trees), max(tree["num_leaves"] for tree in trees), self._trees.num_feature()))
+
+        def descend(tree: int, node: dict[str, Any], moved: Array) -> None:
+            if "split_feature" not in node:
+                paths[tree, node.get("leaf_index", 0)] = moved
+                return
+            for child in (node["left_child"], node["right_child"]):
+                further = moved.copy()
+                further[node["split_feature"]] += (
+                    child.get("leaf_value", child.get("internal_value")) - node["internal_value"]
+                )
+                descend(tree, child, further)
+
+        for number, tree in enumerate(trees):
+            descend(number, tree["tree_structure"], np.zeros(paths.shape[2]))
+        return paths
+
+    def pushes(self, row: Array, features: Features, pairs: Array) -> dict[str, Array]:
+        """By group of signals: how far it lifts each of these pairs' scores above the user's average candidate."""
+        leaves = np.asarray(self._trees.predict(features.raw[:, pairs].T, pred_leaf=True, num_threads=1))
+        pushes = {}
+        for group in dict.fromkeys(features.raw_groups):
+            own = np.equal(features.log_groups, group)
+            linear = weighted_sum(self._weights[own], features.logs[own])
+            usual = np.bincount(row, linear)[row[pairs]] / np.bincount(row)[row[pairs]]
+            paths = self._paths[:, :, np.equal(features.raw_groups, group)].sum(axis=2)
+            pushes[str(group)] = linear[pairs] - usual + paths[np.arange(len(paths)), leaves].sum(axis=1)
+        return pushes

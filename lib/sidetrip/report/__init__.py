@@ -1,0 +1,1 @@
+"""What people read: one user's list, the runs, and the HTML report."""

@@ -1,0 +1,1 @@
+"""Rerankers choose a list from a model's best candidates."""

@@ -1,0 +1,1 @@
+"""The formulas that models, filters and rerankers share."""

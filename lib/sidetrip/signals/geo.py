@@ -1,0 +1,42 @@
+"""Distances on the globe, through unit vectors: no special case at the poles or at longitude 180."""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from sidetrip.arrays import Array
+
+EARTH_KM = 6371.0
+CELL_DEGREES = 0.25
+
+
+def unit_vectors(latitude: Array, longitude: Array) -> Array:
+    north, east = np.radians(latitude, dtype=float), np.radians(longitude, dtype=float)
+    return np.stack([np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)], axis=-1)
+
+
+def arc_km(chord: Array) -> Array:
+    return 2 * EARTH_KM * np.arcsin(np.minimum(chord / 2, 1))
+
+
+def chord_of(km: float) -> float:
+    return float(2 * np.sin(min(km / (2 * EARTH_KM), np.pi / 2)))
+
+
+def km_between(one: Array, other: Array) -> Array:
+    """Great-circle km between unit vectors, pair by pair."""
+    gap = one - other
+    return arc_km(np.sqrt(np.einsum("...i,...i->...", gap, gap)))
+
+
+def km_table(one: Array, other: Array) -> Array:
+    """Great-circle km from each of `one` to each of `other`."""
+    return arc_km(cdist(one, other))
+
+
+def cell_of(latitude: Array, longitude: Array) -> Array:
+    """Grid cells numbered along a Z curve, so that a range of numbers is a compact region."""
+    row, col = (((degrees + 180) / CELL_DEGREES).astype(np.int64) for degrees in (latitude, longitude))
+    cell = np.zeros(len(row), np.int64)
+    for bit in range(11):
+        cell |= (row >> bit & 1) << (2 * bit) | (col >> bit & 1) << (2 * bit + 1)
+    return cell

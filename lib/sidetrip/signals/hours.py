@@ -1,0 +1,52 @@
+"""Histograms over the local hours of the day, and how they overlap and differ."""
+
+import numpy as np
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
+
+from sidetrip.arrays import Array, shares
+
+HOURS = 24
+SLOTS = 2 * HOURS
+"""The hours of a weekday, then those of a weekend day."""
+PEAK_HOURS = 3
+
+
+def histograms(checkins: DataFrame, key: str) -> DataFrame:
+    """Mo's histograms: the share of each user's, or each POI's, check-ins in each slot."""
+    counts = checkins.where(F.col("slot") >= 0).groupBy(key, "slot").agg(F.sum("count").alias("count"))
+    share = F.col("count").cast("double") / F.sum("count").over(Window.partitionBy(key))
+    return counts.select(key, "slot", share.alias("share"))
+
+
+def folded(histogram: Array, slots: int) -> Array:
+    """48 slots as they are, or as 24."""
+    return histogram if slots == SLOTS else histogram[..., :HOURS] + histogram[..., HOURS:]
+
+
+def overlap(one: Array, other: Array) -> Array:
+    """The area under both histograms."""
+    return np.minimum(one, other).sum(axis=-1)
+
+
+def distance(one: Array, other: Array) -> Array:
+    gap = one - other
+    return np.sqrt(np.einsum("...i,...i->...", gap, gap))
+
+
+def shrunk(counts: Array, profile: Array, prior: float) -> Array:
+    """Shares, as if `prior` more check-ins had followed the profile of all POIs."""
+    return shares(counts + prior * profile)
+
+
+def smoothed(counts: Array, spill: float) -> Array:
+    """Each hour gives `spill` of its count to each side, around the clock."""
+    return (1 - 2 * spill) * counts + spill * (np.roll(counts, 1, axis=-1) + np.roll(counts, -1, axis=-1))
+
+
+def best_hours(counts: Array) -> Array:
+    """The three hours in a row with the most check-ins, as in `18:00-21:00`; None without any."""
+    windows = sum(np.roll(counts, -offset, axis=-1) for offset in range(PEAK_HOURS))
+    start = np.argmax(windows + 1e-9 * np.roll(counts, -1, axis=-1), axis=-1)  # of equals, centred on the peak
+    names = np.array([f"{hour:02}:00-{(hour + PEAK_HOURS) % HOURS:02}:00" for hour in range(HOURS)], object)
+    return np.where(counts.any(axis=-1), names[start], np.array(None))

@@ -1,0 +1,1 @@
+"""The Delta tables of an output folder, and the rules for changing them."""

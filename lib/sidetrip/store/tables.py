@@ -1,0 +1,131 @@
+"""The Delta tables of one output folder, through the job's engine."""
+
+import json
+import math
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from sidetrip import columns
+from sidetrip.engine.files import File, is_remote, located
+from sidetrip.engine.parcels import frame
+from sidetrip.engine.session import Engine
+from sidetrip.ingest.times import DAY
+from sidetrip.store import reader
+
+PROPERTIES = {
+    # Statistics would copy user ids into the log, which vacuuming does not reach.
+    "delta.dataSkippingNumIndexedCols": "0",
+    "delta.deletedFileRetentionDuration": "interval 30 days",
+}
+COMMIT = re.compile(r".*/_delta_log/(\d{20})\.json")
+DATA_FILE = re.compile(r"\.?part-.*\.parquet(\.crc|#\d+)?")
+
+
+class Tables:
+    """Small reads of a local folder go around Spark, which takes seconds to open a table."""
+
+    def __init__(self, engine: Engine, folder: str) -> None:
+        self.engine, self.folder = engine, located(folder)
+        self.files = engine.files(self.folder)
+
+    def path(self, name: str) -> str:
+        return f"{self.folder}/{name}"
+
+    def _commits(self, name: str) -> dict[int, File]:
+        log = self.files.under(f"{self.path(name)}/_delta_log", literal=True) or []
+        return {int(match[1]): file for file in log if (match := COMMIT.fullmatch(file.path))}
+
+    def version(self, name: str) -> int | None:
+        return max(self._commits(name), default=None)
+
+    def data_files(self, name: str) -> list[File]:
+        found = self.files.under(self.path(name), literal=True) or []
+        return [file for file in found if DATA_FILE.fullmatch(file.path.rpartition("/")[2])]
+
+    def read(self, name: str, version: int | None = None) -> DataFrame:
+        options = {} if version is None else {"versionAsOf": str(version)}
+        return self.engine.spark.read.format("delta").options(**options).load(self.engine.address(self.path(name)))
+
+    def rows(self, name: str, *names: str, distinct: bool = False) -> list[dict[str, Any]]:
+        """A small table, or the distinct values of some columns."""
+        if self.version(name) is None:
+            return []
+        if is_remote(self.folder):
+            rows = self.read(name).select(*names or "*")
+            return (rows.distinct() if distinct else rows).toArrow().to_pylist()
+        found = reader.dataset(self.folder, name).to_table(list(names) or None)
+        return (found.group_by(names).aggregate([]) if distinct else found).to_pylist()
+
+    def current_run_id(self) -> str | None:
+        if not is_remote(self.folder):
+            return reader.current_run_id(self.folder) if self.version("recommendations") is not None else None
+        first = (
+            self.read("recommendations").select("run_id").head()
+            if self.version("recommendations") is not None
+            else None
+        )
+        return first and first[0]
+
+    def published(self) -> dict[str, Any] | None:
+        """The `runs` row of the run whose lists are published."""
+        current = self.current_run_id()
+        return next((run for run in self.rows("runs") if run["run_id"] == current), None) if current else None
+
+    def _actions(self, commit: File, action: str) -> set[str]:
+        """The names of the data files that a commit adds or removes."""
+        entries = map(json.loads, self.files.read(commit.path, commit.size).splitlines())
+        return {entry[action]["path"] for entry in entries if action in entry}
+
+    def _stored(self, name: str) -> set[str]:
+        return {file.path.rpartition("/")[2] for file in self.data_files(name)}
+
+    def is_whole(self, name: str, version: int) -> bool:
+        """Whether the files of an overwrite are all still there."""
+        commit = self._commits(name).get(version)
+        return commit is not None and self._actions(commit, "add") <= self._stored(name)
+
+    def holds_replaced_files(self, name: str, before: float) -> bool:
+        """Whether a vacuum has work: files that a commit removed before this time, or that outlived the log."""
+        commits, stored = self._commits(name).values(), self._stored(name)
+        if any(self._actions(commit, "remove") & stored for commit in commits if commit.modified < before):
+            return True
+        oldest = min((commit.modified for commit in commits), default=0) - DAY
+        return before < math.inf and any(file.modified < min(oldest, before) for file in self.data_files(name))
+
+    def check(self) -> None:
+        """Refuse a folder in which a table's place is taken by something else, or by a newer format."""
+        for name in columns.TABLES:
+            path = self.path(name)
+            if self.version(name) is None:
+                if any("/_delta_log/" not in file.path for file in self.files.under(path, literal=True) or ()):
+                    reader.refuse_foreign(path, name, [])
+            elif is_remote(path):
+                rows = self.read(name)
+                reader.refuse_foreign(path, name, rows.columns)
+                reader.refuse_newer(path, rows.agg(F.max("format_version")).collect()[0][0])
+            else:
+                reader.dataset(self.folder, name)
+
+    def write(self, name: str, rows: DataFrame | Sequence[dict[str, Any]], run_id: str | None, mode: str) -> int:
+        """One commit; gives its version. Rows are stamped with `run_id` unless it is None."""
+        if isinstance(rows, Sequence):
+            rows = frame(self.engine.spark, pa.Table.from_pylist(list(rows), columns.TABLES[name]))
+        stamp = F.col("run_id") if run_id is None else F.lit(run_id)
+        rows = rows.select(
+            *columns.TABLES[name].names, stamp.alias("run_id"), F.lit(columns.FORMAT_VERSION).alias("format_version")
+        )
+        options = PROPERTIES if self.version(name) is None else {}
+        rows.write.format("delta").options(**options).mode(mode).save(self.engine.address(self.path(name)))
+        return self.version(name) or 0
+
+    def remove_uncommitted(self, name: str, before: Sequence[str], version: int | None) -> None:
+        """Remove the files of a write that never committed, given the table's files and version when it began."""
+        if self.version(name) == version:
+            for file in self.data_files(name):
+                if file.path.rpartition("/")[2] not in before:
+                    self.files.remove(file.path)
