@@ -122,7 +122,8 @@ def scale_rows(matrix: csr_array, factors: Array) -> csr_array:
 
 
 def row_shares(matrix: csr_array) -> csr_array:
-    return scale_rows(matrix, ratio(np.ones(matrix.shape[0]), matrix.sum(axis=1)))
+    sums = matrix.sum(axis=1)
+    return scale_rows(matrix, ratio(np.ones_like(sums), sums))
 
 
 def unit_rows(matrix: csr_array) -> csr_array:
@@ -141,23 +142,29 @@ def lookup(matrix: csr_array, rows: Array, columns: Array) -> Array:
     """The values at the given cells."""
     if not len(rows):
         return np.zeros(0, matrix.dtype)
-    matrix.sum_duplicates()  # in canonical form, a cell is found by bisection
+    if not matrix.has_canonical_format:  # as a product is: sorting all of it would cost more than it did
+        matrix = matrix.multiply(sparse(rows, columns, matrix.shape).astype(bool)).tocsr()
+        matrix.sum_duplicates()
     return matrix[rows, columns]
 
 
-def best_in_runs(run: Array, score: Array, tie: Array, count: int | Array) -> Array:
-    """Indices of the `count` highest scores in each run, best first, with ties to the lower `tie`.
+def among_best(run: Array, score: Array, count: int | Array) -> Array:
+    """Indices of the `count` highest scores in each run, and of any that tie with them. Linear, where a sort is not.
 
     `run` is sorted. `count` is one number, or one for each value of `run`.
     """
     first = np.flatnonzero(starts_run(run))
     lengths = np.diff(first, append=len(run))
-    counts = count[run[first]] if isinstance(count, np.ndarray) else np.full(len(first), count)
-    # Selection is linear and sorting is not: thin the long runs before the one sort.
-    floors = np.full(len(first), score.min(initial=0))
-    for i in np.flatnonzero(lengths > counts):
-        surplus = lengths[i] - max(counts[i], 1)
-        floors[i] = np.partition(score[first[i] : first[i] + lengths[i]], surplus)[surplus]
-    kept = np.flatnonzero(score >= np.repeat(floors, lengths))
+    surplus = lengths - np.maximum(count[run[first]] if isinstance(count, np.ndarray) else count, 1)
+    keep = np.ones(len(run), bool)
+    for start, length, extra in np.column_stack([first, lengths, surplus])[surplus > 0].tolist():
+        scores = score[start : start + length]
+        keep[start : start + length] = scores >= np.partition(scores, extra)[extra]
+    return np.flatnonzero(keep)
+
+
+def best_in_runs(run: Array, score: Array, tie: Array, count: int) -> Array:
+    """Indices of the `count` highest scores in each run, best first, with ties to the lower `tie`."""
+    kept = among_best(run, score, count)
     kept = kept[np.lexsort((tie[kept], -score[kept], run[kept]))]
-    return kept[place_in_run(run[kept]) < np.repeat(counts, lengths)[kept]]
+    return kept[place_in_run(run[kept]) < count]

@@ -57,9 +57,9 @@ class Request:
         return np.fmin(column(self.block.about(self.users), "max_km"), self.max_km or np.inf)
 
     @cached_property
-    def enough(self) -> Array:
-        """How many POIs to offer each user so that `pool` are left without the visited ones."""
-        return self.pool + column(self.block.about(self.users), "size")
+    def sizes(self) -> Array:
+        """How many POIs each user has visited: a model that offers these too must offer that many more."""
+        return column(self.block.about(self.users), "size")
 
     def km_from_home(self, row: Array, poi: Array) -> Array:
         return km_between(self.homes[row], self.block.pois.point[poi])

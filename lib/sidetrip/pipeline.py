@@ -122,7 +122,7 @@ class Pipeline:
 
     def lists(self, block: Block, k: int) -> Iterator[tuple[Request, Lists]]:
         depth = self.reranker.depth(k)
-        for users in block.chunks(block.own):
+        for users in block.chunks(block.own, self.reach(depth)):
             request = self.request(block, users, depth)
             candidates = rank(request, self.model, self.filters, depth)
             yield request, self.finish(request, candidates.shortlist, k, candidates)

@@ -23,7 +23,7 @@ from sidetrip.arrays import (
     starts_run,
 )
 from sidetrip.blocks.poi_statistics import POIS, hour_counts
-from sidetrip.blocks.reach import MOST_FRIENDS
+from sidetrip.blocks.reach import MOST_FRIENDS, Reach
 from sidetrip.engine.parcels import Kind, Mail
 from sidetrip.history import kinds
 from sidetrip.history.facts import Facts
@@ -36,6 +36,7 @@ from sidetrip.signals.neighbours import Links
 T = TypeVar("T")
 
 MEMBERS = Kind("members", kinds.USERS.schema.append(pa.field("own", pa.bool_())))
+CHUNK_USERS = 256
 CHUNK_CELLS = 12_000_000
 
 
@@ -78,6 +79,7 @@ class Checkins:
     slot: Array
     count: Array
     first: Array
+    local: Array
 
     def __getitem__(self, rows: Array) -> "Checkins":
         return Checkins(*(values[rows] for values in vars(self).values()))
@@ -124,7 +126,9 @@ class Block:
         self.user_keys, user, order = in_order(profiles, column(members, "user"))
         self.shape = (len(self.user_keys), len(self.pois))
         others = (column(profiles, name) for name in ("poi", "time", "slot", "count", "first"))
-        self._all = Checkins(user, positions(self.pois.key, column(profiles, "poi")), *others)[order]
+        self._all = Checkins(
+            user, positions(self.pois.key, column(profiles, "poi")), *others, facts.is_local(profiles, cut)
+        )[order]
         self.checkins = self._all
         if len(facts.heavy_users):
             self.checkins = self._all[is_recent(self._all.user, limits.user_checkins)]
@@ -139,10 +143,13 @@ class Block:
         """The `kinds.USERS` rows of some of the block's own users."""
         return self._members.take(np.searchsorted(self.own, users))
 
-    def chunks(self, users: Array) -> Iterator[Array]:
-        """Users in groups for which even a dense table of all POIs is small."""
-        size = int(np.clip(CHUNK_CELLS // max(*self.shape, 1), 16, 256))
-        return (users[start : start + size] for start in range(0, len(users), size))
+    def chunks(self, users: Array, reach: Reach) -> Iterator[Array]:
+        """Own users in groups of one region. Where a user's scores can span all POIs, the groups are smaller."""
+        size = CHUNK_USERS
+        if reach.alpha or reach.everyone:
+            size = int(np.clip(CHUNK_CELLS // max(*self.shape, 1), 16, CHUNK_USERS))
+        users = users[np.argsort(column(self.about(users), "cell"), kind="stable")]
+        return (np.sort(users[start : start + size]) for start in range(0, len(users), size))
 
     def cached(self, key: Hashable, make: Callable[[], T]) -> T:
         """Something that all chunks of users need, made once."""
@@ -209,4 +216,6 @@ class Block:
 
     @cached_property
     def links(self) -> Links:
-        return Links(self.visited, self.user_keys, self.pois.visitors, self.facts.heavy_users, self.limits.poi_visitors)
+        local = self.checkins[self.checkins.local]
+        visits = self.visited, sparse(local.user, local.poi, self.shape)
+        return Links(*visits, self.user_keys, self.pois.visitors, self.facts.heavy_users, self.limits.poi_visitors)

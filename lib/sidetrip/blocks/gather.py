@@ -28,7 +28,7 @@ from sidetrip.signals.hours import histograms
 OF_OWN_USERS = (kinds.EARLIER, kinds.TRUTH, kinds.USER_HOURS, OFFERS)
 OF_POIS = (kinds.POI_HOURS, kinds.LATER_HOURS)
 USER_SHARD = (kinds.USERS, kinds.PROFILES)
-POI_SHARD = (kinds.PLACES, kinds.POI_CHECKINS, kinds.VISITOR_TRAITS)
+POI_SHARD = (kinds.PLACES, kinds.POI_CHECKINS, kinds.FIRST_VISITS)
 NOTHING = np.zeros(0, np.int64)
 
 
@@ -150,7 +150,7 @@ def gather(history: History, plan: Plan, reach: Reach) -> DataFrame:
     search = near.Neighbourhood(plan, reach, history.facts, history.limits, shards)
     found = exchange(merged(history[USER_SHARD], *friends), search.send_own_visits, shards)
     if search.is_needed:
-        visits = merged(found, history[kinds.POI_CHECKINS,])
+        visits = merged(found, history[kinds.FIRST_VISITS,])
         found = exchange(visits, search.send_visitors, shards, (near.HOMES, near.OWN_VISITS, near.WANTED_USERS))
     wishes = exchange(found, search.send_wishes, blocks, (near.WANTED_USERS,))
     supplied = exchange(merged(wishes, *users), supply.send_users, shards, (near.WANTED_AREAS, near.WANTED_POPULAR))

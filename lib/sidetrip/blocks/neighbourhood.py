@@ -9,9 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from sidetrip.arrays import Array, column, matches, numbered, refilled, spans, sparse, starts_run
+from sidetrip.arrays import Array, column, matches, numbered, spans, sparse, starts_run
 from sidetrip.blocks.block import friendships, in_order, is_recent
 from sidetrip.blocks.plan import Plan
 from sidetrip.blocks.reach import MOST_FRIENDS, Reach
@@ -25,8 +24,8 @@ from sidetrip.signals.neighbours import WALK_VISITORS, Links, in_sample
 
 BLOCK = pa.int32()
 HOMES = Kind("homes", pa.schema({"latitude": REAL, "longitude": REAL, "size": KEY}))
-OWN_VISITS = Kind("own_visits", pa.schema({"user": KEY, "poi": KEY}))
-VISITORS = Kind("visitors", pa.schema({"user": KEY, "poi": KEY, "visitors": pa.int32()}))
+OWN_VISITS = Kind("own_visits", pa.schema({"user": KEY, "poi": KEY, "local": pa.uint8()}))
+VISITORS = Kind("visitors", pa.schema({"user": KEY, "poi": KEY, "local": pa.uint8(), "visitors": pa.int32()}))
 WANTED_POIS = Kind("wanted_pois", pa.schema({"poi": KEY, "block": BLOCK}))
 WANTED_USERS = Kind("wanted_users", pa.schema({"user": KEY, "block": BLOCK}))
 WANTED_AREAS = Kind("wanted_areas", pa.schema({"point": pa.list_(REAL, 3), "block": BLOCK}))
@@ -91,7 +90,7 @@ class Neighbourhood:
                 rows = profiles.of(column(users, "user")[own], self.plan.cut_of(block))
                 rows = rows[is_recent(profiles.user[rows], self.limits.user_checkins)]
                 touched[block] = profiles.poi[rows]
-                yield OWN_VISITS.to(block, OWN_VISITS.table(user=profiles.user[rows], poi=touched[block]))
+                yield OWN_VISITS.to(block, OWN_VISITS.table(profiles.rows).take(rows))
         yield from wanted_pois(touched, self.shards)
         yield from WANTED_USERS.shard("user", self.shards, pa.concat_tables(asked))
 
@@ -99,14 +98,16 @@ class Neighbourhood:
         if WANTED_POIS not in mail:
             return
         wanted = mail[WANTED_POIS].group_by(["poi", "block"], use_threads=False).aggregate([])
-        firsts = mail[kinds.POI_CHECKINS].filter(pc.field("first"))
-        firsts = firsts.take(np.argsort(column(firsts, "poi"), kind="stable"))
+        firsts = mail[kinds.FIRST_VISITS].drop_columns("traits")
+        firsts = firsts.take(np.argsort(column(firsts, "poi")))
         cap = self.limits.poi_visitors if self.reach.alpha else min(WALK_VISITORS, self.limits.poi_visitors)
         for number, cut in enumerate(self.plan.cuts):
             rows = firsts if cut is None else firsts.filter(column(firsts, "time") < cut)
             run = np.cumsum(starts_run(column(rows, "poi"))) - 1
             visitors = np.bincount(run).astype(np.int32)[run]
-            rows = VISITORS.table(rows, visitors=visitors).filter(in_sample(column(rows, "user"), visitors, cap))
+            user = column(rows, "user")
+            linking = in_sample(user, visitors, cap) & ~np.isin(user, self.facts.heavy_users)
+            rows = VISITORS.table(rows, visitors=visitors).filter(linking)
             asking = wanted.filter(column(wanted, "block") % len(self.plan.cuts) == number)
             request, found = matches(column(rows, "poi"), column(asking, "poi"))
             yield from VISITORS.route(column(asking, "block")[request], rows, found)
@@ -114,7 +115,7 @@ class Neighbourhood:
     def send_wishes(self, mail: Mail) -> Iterator[Parcel]:
         block = mail.address
         if OWN_VISITS in mail:
-            keys = self._neighbours(mail[OWN_VISITS], mail[VISITORS])
+            keys = self._neighbours(mail[OWN_VISITS], mail[VISITORS], self.plan.cut_of(block))
             yield from WANTED_USERS.shard("user", self.shards, _wanted_users(keys, block))
         homes = mail[HOMES]
         if self.reach.nearby_km:
@@ -129,14 +130,15 @@ class Neighbourhood:
             popular = WANTED_POPULAR.table(least_visitors=[least], block=[block])
             yield from (WANTED_POPULAR.to(shard, popular) for shard in range(self.shards))
 
-    def _neighbours(self, own: pa.Table, others: pa.Table) -> Array:
+    def _neighbours(self, own: pa.Table, others: pa.Table, cut: int | None) -> Array:
         user_keys, user = numbered(np.concatenate([column(own, "user"), column(others, "user")]))
         poi, poi_keys = pd.factorize(np.concatenate([column(own, "poi"), column(others, "poi")]))
         visitors = np.full(len(poi_keys), np.iinfo(np.int32).max)  # stays for a POI none of whose visitors is sampled
         visitors[poi[len(own) :]] = column(others, "visitors")
-        visits = sparse(user, poi, (len(user_keys), len(poi_keys)))
-        visited = refilled(visits, np.ones(visits.nnz, np.int32))
-        links = Links(visited, user_keys, visitors, self.facts.heavy_users, self.limits.poi_visitors)
+        local = np.concatenate([self.facts.is_local(rows, cut) for rows in (own, others)])
+        shape = (len(user_keys), len(poi_keys))
+        visits = (sparse(user, poi, shape).sign(), sparse(user[local], poi[local], shape).sign())
+        links = Links(visits[0], visits[1], user_keys, visitors, self.facts.heavy_users, self.limits.poi_visitors)
         users, wanted = np.unique(user[: len(own)]), np.zeros(len(user_keys), bool)
         for start in range(0, len(users), USERS_AT_ONCE):
             if self.reach.strongest:

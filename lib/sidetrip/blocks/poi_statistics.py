@@ -59,7 +59,7 @@ def poi_statistics(mail: Mail, facts: Facts, now: int, min_visitors: int) -> pa.
     new_days = new_days[starts_run(new_days)]
     numbers["new_days"] = _faded(new_days >> 16, new_days & 0xFFFF, NEW_DAYS_HALF_LIFE, size)
     numbers["steadiness"] = ratio(np.bincount(new_days >> 16, minlength=size), visitors)
-    traits, place = mail[kinds.VISITOR_TRAITS], 2 * facts.cuts.index(now) if now in facts.cuts else -2
+    traits, place = mail[kinds.FIRST_VISITS], 2 * facts.moment(now)
     of_poi = positions(column(places, "poi"), column(traits, "poi"))
     logs = pc.list_flatten(traits["traits"]).to_numpy().reshape(-1, traits["traits"].type.list_size)
     for name, values in (("draw_km", logs[:, place]), ("visitor_size", logs[:, place + 1])):

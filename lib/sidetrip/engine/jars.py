@@ -1,6 +1,7 @@
 """The jars that Spark needs beyond its own, fetched once and then found without a network."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -40,13 +41,19 @@ def packages_for(paths: Iterable[str]) -> list[str]:
     return packages
 
 
+def _artifact(file_name: str) -> str:
+    return re.split(r"-\d", file_name)[0]
+
+
 def jars_of(packages: Iterable[str]) -> list[str]:
+    """Without the libraries that Spark has too: on the class path, their older versions would come first."""
+    own = {_artifact(jar.name) for jar in (spark_home() / "jars").glob("*.jar")}
     jars: list[str] = []
     for package in packages:
         folder = cache_folder() / "jars" / package.replace(":", "-")
         if not folder.exists():
             _fetch(package, folder)
-        jars += sorted(map(str, folder.glob("*.jar")))
+        jars += sorted(str(jar) for jar in folder.glob("*.jar") if _artifact(jar.name.partition("_")[2]) not in own)
     return jars
 
 

@@ -21,7 +21,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from sidetrip.arrays import Array, column, starts_run
 from sidetrip.errors import InputError
 
-ENVELOPE = pa.schema({"address": pa.int64(), "payload": pa.binary(), "kind": pa.string()})
+ENVELOPE = pa.schema({"address": pa.int32(), "payload": pa.binary(), "kind": pa.string()})
 PARCEL_BYTES = 2 << 20
 GATHERED_BYTES = 24 << 20
 WRITING = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
@@ -192,12 +192,14 @@ def exchange(parcels: DataFrame, step: Step, addresses: int, forward: Sequence[K
                 payloads[kind].append(payload)
         if payloads:
             envelopes += sealed(lambda: step(Mail(int(group["address"].iloc[0]), payloads)))
-        return pd.DataFrame(envelopes, columns=ENVELOPE.names).astype({"address": np.int64})
+        return pd.DataFrame(envelopes, columns=ENVELOPE.names).astype({"address": np.int32})
 
-    # A stated count keeps Spark from merging tasks that have few bytes and much work. Spare partitions make it
-    # unlikely that two addresses hash to the same one.
-    partitions = min(2 * addresses + 1, addresses + 64)
-    grouped = parcels.repartition(partitions, "address").groupBy("address")
+    # A stated count keeps Spark from merging tasks that have few bytes and much work.
+    if hasattr(parcels, "_jdf") and hasattr(parcels, "repartitionById"):
+        spread = parcels.repartitionById(addresses, F.col("address"))
+    else:  # spare partitions make it unlikely that two addresses hash to the same one
+        spread = parcels.repartition(addresses + 31, "address")
+    grouped = spread.groupBy("address")
     return grouped.applyInPandas(run, from_arrow_schema(ENVELOPE))
 
 

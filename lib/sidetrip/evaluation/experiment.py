@@ -56,7 +56,7 @@ class Experiment:
             new = {label: pipeline for label, pipeline in pipelines.items() if label not in self._candidates}
             kept = {id(frame): frame for label, frame in self._candidates.items() if label in pipelines}
             fitted = fit_models(history, plan, (pipeline.model for pipeline in new.values()))
-            judge = Judge(ready, tuple(ks), depth, history.shards, self.fidelity, saved_k, self.repeated)
+            judge = Judge(ready, tuple(ks), depth, reach, history.shards, self.fidelity, saved_k, self.repeated)
             measured = work.stage(each_block(history, plan, merged(self._blocks, *kept.values(), *fitted), judge))
             if self.repeated:
                 self._candidates |= dict.fromkeys(new, only(measured, OBJECT))

@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 from sidetrip import columns
 from sidetrip.arrays import Array, column, lookup, positions, ratio, shares
 from sidetrip.blocks.block import Block
+from sidetrip.blocks.reach import Reach
 from sidetrip.engine.parcels import Kind, Parcel, pickled
 from sidetrip.evaluation import metrics
 from sidetrip.evaluation.entries import Contestant
@@ -72,6 +73,7 @@ class Judge:
     contestants: list[Contestant]
     ks: tuple[int, ...]
     depth: int
+    reach: Reach
     shards: int
     fidelity: bool
     saved_k: int | None
@@ -95,7 +97,7 @@ class Judge:
         truth, sums = Truth(block), Sums()
         made: dict[str, list[Shortlist]] = defaultdict(list)
         picked: dict[str, Array] = defaultdict(lambda: np.zeros(len(block.pois) + 1, bool))
-        for number, users in enumerate(block.chunks(truth.users)):
+        for number, users in enumerate(block.chunks(truth.users, self.reach)):
             shortlists = self._shortlists(block, users, number, made)
             alphas = {one.alpha for one in self.contestants if self.fidelity}
             relevant_at = {alpha: relevant(block, users, alpha) for alpha in alphas}

@@ -4,11 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
-from sidetrip.arrays import Array
+from sidetrip.arrays import Array, column
 from sidetrip.ingest.times import HOUR
 
 CUT_SHARES = (0.8, 0.9)
+MOMENTS = len(CUT_SHARES) + 1
+"""The times as of which a history is seen: each training cut, and last the present."""
 
 
 @dataclass(frozen=True)
@@ -58,3 +61,9 @@ class Facts:
     @property
     def now(self) -> int:
         return self.latest + 1
+
+    def moment(self, cut: int | None) -> int:
+        return self.cuts.index(cut) if cut in self.cuts else MOMENTS - 1
+
+    def is_local(self, rows: pa.Table, cut: int | None) -> Array:
+        return (column(rows, "local") >> self.moment(cut) & 1).astype(bool)

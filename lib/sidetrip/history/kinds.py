@@ -3,7 +3,7 @@
 import pyarrow as pa
 
 from sidetrip.engine.parcels import Kind
-from sidetrip.history.facts import CUT_SHARES
+from sidetrip.history.facts import MOMENTS
 from sidetrip.ingest.rows import KEY, REAL, TEXT
 
 _VISIT = {"time": pa.int64(), "slot": pa.int8(), "count": pa.int32(), "first": pa.bool_()}
@@ -26,9 +26,11 @@ USER_CHECKINS = Kind(
     ),
 )
 PROFILES = Kind(
-    "profiles", pa.schema({"user": KEY, "poi": KEY} | _VISIT | {"allowed": pa.bool_(), "place": pa.int32()})
+    "profiles",
+    pa.schema({"user": KEY, "poi": KEY} | _VISIT | {"allowed": pa.bool_(), "place": pa.int32(), "local": pa.uint8()}),
 )
-"""`place` numbers a user's check-ins from 0, by time and then POI."""
+"""`place` numbers a user's check-ins from 0, by time and then POI. On a first visit, `local` has a bit for each
+moment: whether the POI is in the region of what was then the user's home."""
 USER_IDS = Kind("user_ids", pa.schema({"user": KEY, "user_id": TEXT}))
 USERS = Kind(
     "users",
@@ -39,10 +41,11 @@ USERS = Kind(
 )
 
 TRAIT_SCALE = 1_000
-VISITOR_TRAITS = Kind(
-    "visitor_traits", pa.schema({"poi": KEY, "traits": pa.list_(pa.int16(), 2 * len(CUT_SHARES) + 2)})
+FIRST_VISITS = Kind(
+    "first_visits",
+    pa.schema({"poi": KEY, "user": KEY, "time": KEY, "local": pa.uint8(), "traits": pa.list_(pa.int16(), 2 * MOMENTS)}),
 )
-"""A row for each visitor. For each training cut, and last for now: the logs of km from home and of POIs visited."""
+"""`traits` holds, for each moment, the logs of the km from the visitor's home and of the POIs they had visited."""
 DISTINCT = Kind("distinct", pa.schema({"key": KEY, "group": TEXT}))
 """Keys whose distinct values are counted by group."""
 EARLIER = Kind("earlier", pa.schema({"user": KEY, "poi": KEY}))

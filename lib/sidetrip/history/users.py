@@ -6,10 +6,21 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from sidetrip.arrays import Array, column, ordering, place_in_run, positions, starts_run
+from sidetrip.arrays import (
+    Array,
+    best_in_runs,
+    column,
+    numbered,
+    ordering,
+    place_in_run,
+    positions,
+    row_of,
+    sparse,
+    starts_run,
+)
 from sidetrip.engine.parcels import Mail, Parcel, tally, tally_of
 from sidetrip.history import kinds
-from sidetrip.history.facts import CUT_SHARES
+from sidetrip.history.facts import MOMENTS
 from sidetrip.ingest.rows import LISTED_USERS
 from sidetrip.keys import distinct_ids
 from sidetrip.signals.geo import cell_of, km_between, unit_vectors
@@ -18,6 +29,7 @@ WORK_PER_USER = 2_500
 WORK_PER_CHECKIN = 10
 WORK_PER_POI = 500
 NEXT_DOOR_KM = 0.3
+REGION_KM = 300
 
 
 @dataclass(frozen=True)
@@ -33,11 +45,9 @@ class UserStep:
         user = positions(keys, column(rows, "user"))
         order = ordering(user, column(rows, "time"), column(rows, "poi"), ~column(rows, "first"))
         rows, user = rows.take(order), user[order]
-        yield kinds.PROFILES.to(mail.address, kinds.PROFILES.table(rows, place=place_in_run(user)))
-
         time, first, count = (column(rows, name) for name in ("time", "first", "count"))
         by_poi = ordering(user, column(rows, "poi"))
-        yield from self._traits(rows, user, by_poi)
+        yield from self._visits(mail.address, rows, user, by_poi)
         location = _locations(keys, rows, user, home_rows(user, column(rows, "poi"), count, by_poi), listed)
         checkins = np.bincount(user, minlength=size)
         covisits = np.bincount(user[first], np.minimum(column(rows, "visitors")[first], WORK_PER_POI), size)
@@ -47,7 +57,7 @@ class UserStep:
         first_time, last_discovery = np.full(size, np.iinfo(np.int64).max), np.zeros(size, np.int64)
         np.minimum.at(first_time, user, time)
         np.maximum.at(last_discovery, user[first], time[first])
-        cell = cell_of(location["latitude"], location["longitude"])
+        cell = _anchor_cells(cell_of(location["latitude"], location["longitude"]), rows, user)
         users = kinds.USERS.table(
             ids, work=work, size=visited, cell=cell, first_time=first_time, last_discovery=last_discovery, **location
         )
@@ -59,24 +69,26 @@ class UserStep:
         if self.cuts:
             yield tally_of("teachers by cell", cell[np.any([teaches(users, cut) for cut in self.cuts], axis=0)])
 
-    def _traits(self, rows: pa.Table, user: Array, by_poi: Array) -> Iterator[Parcel]:
-        """Tell each POI how far its visitors came and how much they go out, as it stood at each cut and now."""
+    def _visits(self, address: int, rows: pa.Table, user: Array, by_poi: Array) -> Iterator[Parcel]:
+        """Keep the check-ins, and tell each POI how far its visitors came and how much they go out, at each moment."""
         time, first, count, poi = (column(rows, name) for name in ("time", "first", "count", "poi"))
         latitude, longitude = column(rows, "latitude"), column(rows, "longitude")
-        visits = np.flatnonzero(first & column(rows, "allowed"))
+        visits = np.flatnonzero(first & (column(rows, "allowed") | (column(rows, "visitors") > 1)))
         points, size = unit_vectors(latitude[visits], longitude[visits]), user.max(initial=0) + 1
-        traits = np.zeros((len(visits), len(CUT_SHARES) + 1, 2), np.int16)
-        for number, cut in [*enumerate(self.cuts), (-1, np.inf)]:
+        traits, local = np.zeros((len(visits), MOMENTS, 2), np.int16), np.zeros(len(rows), np.uint8)
+        for moment, cut in [*enumerate(self.cuts), (MOMENTS - 1, np.inf)]:
             before, homes = time < cut, np.zeros((size, 3))
             home = home_rows(user, poi, count, by_poi[before[by_poi]])
             homes[user[home]] = unit_vectors(latitude[home], longitude[home])
             km = km_between(homes[user[visits]], points) + NEXT_DOOR_KM
             sizes = np.maximum(np.bincount(user[first & before], minlength=size), 1)[user[visits]]
-            traits[:, number] = np.rint(kinds.TRAIT_SCALE * np.log([km, sizes]) * before[visits]).T
-        values = pa.FixedSizeListArray.from_arrays(traits.ravel(), 2 * traits.shape[1])
-        yield from kinds.VISITOR_TRAITS.shard(
-            "poi", self.shards, kinds.VISITOR_TRAITS.table(poi=poi[visits], traits=values)
-        )
+            traits[:, moment] = np.rint(kinds.TRAIT_SCALE * np.log([km, sizes]) * before[visits]).T
+            local[visits[km < REGION_KM]] |= 1 << moment
+        profiles = kinds.PROFILES.table(rows, place=place_in_run(user), local=local)
+        yield kinds.PROFILES.to(address, profiles)
+        values = pa.FixedSizeListArray.from_arrays(traits.ravel(), 2 * MOMENTS)
+        firsts = profiles.select(["poi", "user", "time", "local"]).take(visits)
+        yield from kinds.FIRST_VISITS.shard("poi", self.shards, kinds.FIRST_VISITS.table(firsts, traits=values))
 
 
 def _locations(keys: Array, rows: pa.Table, user: Array, home: Array, listed: pa.Table) -> dict[str, Array]:
@@ -89,6 +101,18 @@ def _locations(keys: Array, rows: pa.Table, user: Array, home: Array, listed: pa
             values[user[home]] = column(rows, name)[home]
         values[positions(keys, column(listed, "user"))] = column(listed, name)
     return location
+
+
+def _anchor_cells(home_cells: Array, rows: pa.Table, user: Array) -> Array:
+    """The grid cell in which each user meets the most others. It tells where their neighbours are better than home."""
+    visitors = column(rows, "visitors")
+    met = np.flatnonzero(column(rows, "first") & (visitors > 1) & (visitors <= WORK_PER_POI))
+    cells, cell = numbered(cell_of(column(rows, "latitude")[met], column(rows, "longitude")[met]))
+    meetings = sparse(user[met], cell, (len(home_cells), len(cells)), visitors[met] - 1)
+    best = best_in_runs(row_of(meetings), meetings.data, meetings.indices, 1)
+    anchors = home_cells.copy()
+    anchors[row_of(meetings)[best]] = cells[meetings.indices[best]]
+    return anchors
 
 
 def teaches(users: pa.Table, cut: int) -> Array:

@@ -42,5 +42,5 @@ class Nearby(Model):
         return Reach(nearby_km=self.km)
 
     def score(self, request: Request) -> Scores:
-        row, poi = first_within(request, request.block.pois.by_popularity, self.km, request.enough)
+        row, poi = first_within(request, request.block.pois.by_popularity, self.km, request.pool + request.sizes)
         return by_visitors(request, row, poi, f"Popular within {self.km:g} km of your usual area, with {{:,}} visitors")

@@ -18,6 +18,6 @@ class Popularity(Model):
 
     def score(self, request: Request) -> Scores:
         ranked = request.block.pois.by_popularity
-        counts = np.minimum(request.enough, len(ranked))
+        counts = np.minimum(request.pool + request.sizes, len(ranked))
         row, poi = np.repeat(np.arange(len(counts)), counts), ranked[spans(0 * counts, counts)]
         return by_visitors(request, row, poi, "Among the most visited places that are new to you, with {:,} visitors")

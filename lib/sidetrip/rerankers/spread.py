@@ -29,11 +29,11 @@ def spread(worth: Array, views: list[Array], real: Array, diversity: float, k: i
 class Spread(Reranker):
     name = "spread"
 
-    diversity: float = Field(6, ge=0, le=1000)
+    diversity: float = Field(7, ge=0, le=1000)
     """Trades precision for diversity: 0 keeps the model's order, and more spreads the list further."""
     candidates: int | None = Field(None, ge=1, le=1000)
     """Candidates to choose from. Unset: 6k."""
-    prior: float = Field(1, ge=0)
+    prior: float = Field(2, ge=0)
     """Check-ins' worth of the all-POI hour profile that is added to each POI's own."""
 
     def depth(self, k: int) -> int:

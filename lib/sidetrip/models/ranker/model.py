@@ -84,7 +84,7 @@ class Ranker(Model):
 
     def _examples(self, block: Block) -> Iterator[Parcel]:
         truth = block.pairs(kinds.TRUTH)
-        for users in block.chunks(block.own):
+        for users in block.chunks(block.own, self.reach()):
             pairs = Pairs.find(Request(block, users, self.candidates), self.neighbours, self.candidates)
             chosen = lookup(truth, users[pairs.row], pairs.poi) > 0
             teaching = np.isin(pairs.row, pairs.row[chosen])

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from sidetrip.arrays import Array
-from sidetrip.models.ranker.signals import Pairs, Signals, visits_of
+from sidetrip.models.ranker.signals import Pairs, Signals
 
 PEOPLE = "visited by people who go where you go"
 LEAST_FRIENDS = 3  # fewer would tell the user where one person goes
@@ -30,7 +30,7 @@ def reasons(candidates: Pairs, signals: Signals, pushes: dict[str, Array], pairs
             lambda i: f"within {_distance(at['km_nearest'][i])} of a place you visit",
         )
     if "friends" in pushes:
-        went = candidates.friends_who_went(visits_of(block).plain)[pairs]
+        went = candidates.friends_who_went[0][pairs]
         claims["friends"] = went >= LEAST_FRIENDS, lambda _: "visited by several of your friends"
     if "trend" in pushes:
         claims["trend"] = at["new_month"] >= 2, lambda _: "drawing new visitors lately"

@@ -11,18 +11,17 @@ from scipy.spatial.distance import cdist
 
 from sidetrip.arrays import (
     Array,
+    among_best,
     best_in_runs,
     entries_where,
     lookup,
-    ratio,
     refilled,
     row_of,
     row_shares,
-    scale_rows,
-    share_of_highest,
     sparse,
 )
 from sidetrip.blocks.block import Block
+from sidetrip.blocks.reach import MOST_FRIENDS
 from sidetrip.component import Request
 from sidetrip.history.users import home_rows
 from sidetrip.ingest.times import DAY
@@ -37,6 +36,7 @@ HALF_LIFE_DAYS = 45
 FRESH = 1 << 12  # the weight of a visit now; whole numbers add up to the same in any order
 KERNEL_KM = {"within_200m": 0.2, "within_1km": 1, "within_5km": 5, "within_30km": 30}
 ALPHA = 5
+ONE_FRIEND = MOST_FRIENDS + 1  # above any sum of recencies, so that one product gives that sum and the count
 HOUR_PRIOR, HOUR_SPILL = 3, 0.2
 
 
@@ -44,7 +44,7 @@ class Visits:
     """The forms of a block's visits that all its users' signals share."""
 
     def __init__(self, block: Block) -> None:
-        self.block, checkins, size = block, block.checkins, len(block.pois)
+        checkins, size = block.checkins, len(block.pois)
         weights = np.ceil(FRESH * np.exp2((checkins.time - block.now) / (DAY * HALF_LIFE_DAYS))).astype(np.int64)
         # The length of a user's vector counts their POIs that the block does not hold, too.
         poi, absent = checkins.poi.copy(), checkins.poi < 0
@@ -54,15 +54,9 @@ class Visits:
         self.weights = sums[:, :size]
         self.recent = refilled(self.weights, np.minimum(self.weights.data, FRESH))
         self.recent_visitors = self.recent.T.tocsr()
-        self.offered = entries_where(self.recent, block.pois.allowed[self.recent.indices]) / FRESH
-        self.plain = refilled(self.offered, np.ones(self.offered.nnz))
-        self.walked = scale_rows(self.plain, ratio(np.ones(block.shape[0]), block.sizes))
-
-    @cached_property
-    def npmi(self) -> csr_array:
-        return npmi_table(
-            self.block.links, self.block.own, self.block.pois.allowed, self.block.facts.users, negative=False
-        )
+        self.offered = entries_where(self.recent, block.pois.allowed[self.recent.indices]).astype(np.float32) / FRESH
+        self.plain = refilled(self.offered, np.ones(self.offered.nnz, np.float32))
+        self.counted = refilled(self.offered, self.offered.data.astype(float) + ONE_FRIEND)
 
 
 def visits_of(block: Block) -> Visits:
@@ -100,15 +94,18 @@ class Pairs:
         strongest = block.links.strongest(users, neighbours)
         shared = _among(visits.recent[users] @ visits.recent_visitors, strongest)
         cosines = shared.data / (visits.lengths[users][row_of(shared)] * visits.lengths[shared.indices])
+        steps = row_shares(strongest).data / block.sizes[strongest.indices]
         # Both products have the same pattern, so their entries line up.
-        walk, votes = row_shares(strongest) @ visits.walked, refilled(shared, cosines) @ visits.offered
-        row = row_of(walk)
-        pairs = np.flatnonzero(request.permitted(row, walk.indices))
-        row, poi = row[pairs], walk.indices[pairs]
-        promise = share_of_highest(row, walk.data[pairs]) + share_of_highest(row, votes.data[pairs])
-        best = best_in_runs(row, promise, poi, count)
+        walk = refilled(shared, steps.astype(np.float32)) @ visits.plain
+        votes = refilled(shared, cosines.astype(np.float32)) @ visits.offered
+        promise = row_shares(walk).data + row_shares(votes).data
+        row, poi = row_of(walk), walk.indices
+        limited = np.isfinite(request.limits_km)  # a distance limit may rule out any share of the best
+        best = among_best(row, promise, np.where(limited, len(block.pois), count + request.sizes))
+        best = best[request.permitted(row[best], poi[best])]
+        best = best[best_in_runs(row[best], promise[best], poi[best], count)]
         best = best[np.argsort(row[best] * len(block.pois) + poi[best])]
-        return cls(request, row[best], poi[best], walk.data[pairs[best]], votes.data[pairs[best]])
+        return cls(request, row[best], poi[best], walk.data[best], votes.data[best])
 
     def __getitem__(self, kept: Array) -> "Pairs":
         return Pairs(self.request, self.row[kept], self.poi[kept], self.walk[kept], self.votes[kept])
@@ -124,19 +121,26 @@ class Pairs:
         damped = self.walk / np.sqrt(self.block.pois.visitors[self.poi])
         return {"recent_cf": self.votes, "walk": self.walk, "damped_walk": damped}
 
-    def friends_who_went(self, visits: csr_array) -> Array:
-        return lookup(self.block.close_friends[self.request.users] @ visits, self.row, self.poi)
+    @cached_property
+    def friends_who_went(self) -> tuple[Array, Array]:
+        """Their number, and the sum of how recently."""
+        sums = self.block.close_friends[self.request.users] @ visits_of(self.block).counted
+        return np.divmod(lookup(sums, self.row, self.poi), ONE_FRIEND)
 
     def _friends(self) -> Signals:
-        return {"friends": self.friends_who_went(visits_of(self.block).offered)}
+        return {"friends": self.friends_who_went[1]}
 
     def _alpha(self) -> Signals:
         neighbours = self.block.links.sharing(self.request.users, ALPHA).astype(bool)
         return {"alpha_neighbours": lookup(neighbours @ visits_of(self.block).plain, self.row, self.poi)}
 
     def _npmi(self) -> Signals:
-        own = row_shares(self.block.visited[self.request.users])
-        return {"npmi": lookup(own @ visits_of(self.block).npmi, self.row, self.poi)}
+        block = self.block
+        table = block.cached(
+            "positive NPMI",
+            lambda: npmi_table(block.links, block.own, block.pois.allowed, block.facts.users, negative=False),
+        )
+        return {"npmi": lookup(row_shares(block.visited[self.request.users]) @ table, self.row, self.poi)}
 
     def _place(self) -> Signals:
         users, points = self.request.users, self.block.pois.point
