@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 from pydantic import Field, ValidationError, field_validator
 
 from sidetrip.component import Component
-from sidetrip.engine.session import EngineName
+from sidetrip.engine.session import Engine, EngineName
 from sidetrip.errors import InputError
 from sidetrip.evaluation.settings import Evaluate, Tune
 from sidetrip.filters.base import Filter
@@ -103,6 +103,11 @@ class Config(Settings):
         owner = self.parts().get(table.removeprefix("custom.")) or getattr(self, table, self)
         field = type(owner).model_fields.get(name)
         return field is not None and "float" in str(field.annotation)
+
+    def engine_for(self, *paths: str | None) -> Engine:
+        """An engine that can reach these paths, and those of the settings."""
+        own = (self.input.pois, self.input.friends, self.input.users, self.exclude.users, self.exclude.pois)
+        return Engine(self.engine, [path for path in (*paths, *own) if path])
 
     def parts(self) -> dict[str, Component]:
         built_in = {part.name: part for _, part in self if isinstance(part, Component)}

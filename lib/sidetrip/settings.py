@@ -3,12 +3,15 @@
 import codecs
 import re
 from datetime import date
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 from zoneinfo import available_timezones
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, field_validator
+
+from sidetrip.engine.files import located
 
 Format = Literal["foursquare", "snap", "liu", "flickr"]
+Location = Annotated[str, AfterValidator(located)]
 MAX_K = 200
 InputColumn = Literal[
     "user_id", "poi_id", "timestamp", "latitude", "longitude", "category", "name", "count", "friend_id", "max_km"
@@ -33,11 +36,11 @@ class Input(Settings):
     """Layout of files without a header: `foursquare`, `snap`, `liu` or `flickr`."""
     catalog: bool = False
     """CHECKINS names a catalog table, not a path. Any input may also be written `table:NAME`."""
-    pois: str | None = None
+    pois: Location | None = None
     """POI file: coordinates, and optionally category and name."""
-    friends: str | None = None
+    friends: Location | None = None
     """Friendship file."""
-    users: str | None = None
+    users: Location | None = None
     """Users with a known location, with or without check-ins."""
     columns: dict[InputColumn, str] = {}
     """Your header for a column, as in `input.columns.user_id = "member"`."""
@@ -75,9 +78,9 @@ class Window(Settings):
 
 
 class Exclude(Settings):
-    users: str | None = None
+    users: Location | None = None
     """File of `user_id`s whose check-ins are dropped and who get no list."""
-    pois: str | None = None
+    pois: Location | None = None
     """File of `poi_id`s that are closed and never recommended."""
 
 

@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from sidetrip.progress import Progress
-from sidetrip.report.comparison import HEADLINE_METRICS, SIGNIFICANT, by_pipeline
+from sidetrip.report.comparison import HEADLINE_METRICS, by_pipeline, cell, legend
 
 UNLIMITED_WIDTH = 10_000
 
@@ -71,21 +71,14 @@ def print_comparison(metrics: Sequence[dict[str, Any]], k: int) -> None:
     table = by_pipeline(metrics, k)
     shown = [name for name in HEADLINE_METRICS if any(name in row for row in table.values())]
 
-    def cell(row: dict[str, Any] | None, interval: bool) -> str:
-        if row is None:
-            return ""
-        margin = f" ±{row['high'] - row['value']:.4f}" if interval and row.get("high") is not None else ""
-        starred = row.get("p_value") is not None and row["p_value"] < SIGNIFICANT
-        return f"{row['value']:.{4 if row['value'] < 10 else 1}f}{margin}{'*' * starred}"
-
     half = (len(shown) + 1) // 2  # two narrow tables fit a terminal where one does not
     for part in (shown[:half], shown[half:]):
         rows = (
             [name, *(cell(row.get(metric), metric == "precision") for metric in part)] for name, row in table.items()
         )
         print_table([f"pipeline, k = {k}", *part], rows)
-    if baselines := dict.fromkeys(row["baseline"] for row in metrics if row.get("baseline")):
-        say(f"± 95% interval. * p < {SIGNIFICANT} in a paired t-test against {' or '.join(baselines)}.\n")
+    if text := legend(metrics):
+        say(f"{text}\n")
 
 
 def print_summary(folder: str, record: dict[str, Any], metrics: Sequence[dict[str, Any]], progress: Progress) -> None:

@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from sidetrip.cli import options as o
 from sidetrip.cli.terminal import print_json, print_table, say
+from sidetrip.report.comparison import list_table
 
 
 def show(
@@ -23,12 +24,8 @@ def show(
     if as_json:
         print_json([row for rows in lists.values() for row in rows])
         return
-    titles = {"rank": "#", "poi_id": "POI", "name": "name", "category": "category", "distance_km": "km"}
-    titles |= {"best_hours": "best hours", "reason": "reason"}
     for user, rows in lists.items():
-        shown = [name for name in titles if any(row[name] is not None for row in rows)]
-        cells = ([row[name] for name in shown] for row in rows)
-        print_table([titles[name] for name in shown], cells, f"User {user}, run {rows[0]['run_id']}")
+        print_table(*list_table(rows), f"User {user}, run {rows[0]['run_id']}")
 
 
 def runs(folder: o.Folder, as_json: o.Json = False) -> None:

@@ -11,13 +11,11 @@ from sidetrip import columns
 from sidetrip.config import Config
 from sidetrip.engine.files import located
 from sidetrip.engine.parcels import frame, total, unpack
-from sidetrip.engine.session import Engine
 from sidetrip.errors import InputError, summary_of
 from sidetrip.evaluation.statistics import Row
 from sidetrip.history.build import Read, Refused
 from sidetrip.ingest.inputs import Exclusions, Inputs
 from sidetrip.ingest.rows import REJECTED
-from sidetrip.ingest.sources import TABLE_PREFIX
 from sidetrip.progress import Progress
 from sidetrip.store.journal import Journal, Record
 from sidetrip.store.retention import expire
@@ -30,18 +28,6 @@ class Outcome:
     metrics: Sequence[Row]
 
 
-def engine_for(config: Config, *paths: str | None) -> Engine:
-    given = [
-        *paths,
-        config.input.pois,
-        config.input.friends,
-        config.input.users,
-        config.exclude.users,
-        config.exclude.pois,
-    ]
-    return Engine(config.engine, [located(path) for path in given if path])
-
-
 @contextmanager
 def job(kind: str, checkins: str, output: str, config: Config, progress: Progress) -> Iterator[tuple[Journal, Inputs]]:
     """Look at the inputs, claim a place in the output folder, and only then start the engine."""
@@ -50,10 +36,9 @@ def job(kind: str, checkins: str, output: str, config: Config, progress: Progres
         "evaluate": {"test": config.evaluate.test_file},
         "tune": {"tune": config.evaluate.tune_file},
     }
-    with engine_for(config, checkins, output, *held_back[kind].values()) as engine:
+    with config.engine_for(checkins, output, *held_back[kind].values()) as engine:
         inputs = Inputs(engine, {"checkins": checkins} | held_back[kind], config.input)
-        is_table = config.input.catalog or checkins.startswith(TABLE_PREFIX)
-        source = checkins if is_table else located(checkins)
+        source = checkins if config.input.catalog else located(checkins)
         if f"{located(output)}/".startswith(f"{source}/"):
             raise InputError(f"--output {output} lies inside the input, and the next run would read it as check-ins")
         with Journal(engine, output, kind, source, config, progress) as journal:

@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from sidetrip.arrays import Array
-from sidetrip.commands.job import Outcome, close, engine_for, store_exclusions, stored_exclusions
+from sidetrip.commands.job import Outcome, close, store_exclusions, stored_exclusions
 from sidetrip.config import Config
 from sidetrip.errors import InputError
 from sidetrip.ingest.inputs import read_exclusions
@@ -19,7 +19,7 @@ from sidetrip.store.tables import Tables
 
 
 def rollback(output: str, run_id: str | None, config: Config, progress: Progress) -> Outcome:
-    with engine_for(config, output) as engine:
+    with config.engine_for(output) as engine:
         _target(Tables(engine, output), run_id)
         with Journal(engine, output, "rollback", run_id or "", config, progress) as journal:
             store_exclusions(journal, read_exclusions(engine, config.exclude, config.input))

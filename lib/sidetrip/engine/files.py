@@ -13,6 +13,8 @@ from py4j.protocol import Py4JJavaError
 
 from sidetrip.errors import InputError
 
+TABLE_PREFIX = "table:"
+
 
 class File(NamedTuple):
     path: str
@@ -40,7 +42,9 @@ def is_remote(path: str) -> bool:
 
 
 def located(path: str) -> str:
-    """A local path made absolute, or a URL as it is."""
+    """A local path made absolute, or a URL or the name of a catalog table as it is."""
+    if path.startswith(TABLE_PREFIX):
+        return path
     if not is_remote(path):
         return os.path.abspath(os.path.expanduser(unquote(urlsplit(path).path) if path.startswith("file:") else path))
     if re.match(r"\w+://[^/@]*:[^@]*@", path) or re.search(r"\?\S*=", path):

@@ -154,6 +154,7 @@ def _sail() -> Iterator[SparkSession]:
     server.start()
     host, port = server.listening_address or ("", 0)
     spark: Any = Remote.builder.remote(f"sc://{host}:{port}").create()
+    mode = {CONNECT_MODE: os.environ[CONNECT_MODE]} if CONNECT_MODE in os.environ else {}
     os.environ[CONNECT_MODE] = "1"  # tells `pyspark.sql.functions` that there is no JVM
     try:
         with threadpool_limits(1):
@@ -161,6 +162,7 @@ def _sail() -> Iterator[SparkSession]:
     finally:
         spark.stop()
         os.environ.pop(CONNECT_MODE, None)
+        os.environ.update(mode)
         server.stop()
 
 

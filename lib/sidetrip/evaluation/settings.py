@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from sidetrip.settings import MAX_K, Safety, Settings
+from sidetrip.settings import MAX_K, Location, Safety, Settings
 
 
 class Entry(Settings):
@@ -29,9 +29,9 @@ class Evaluate(Settings):
     """`time`: one cut for everyone. `user`: each user's own check-ins, in time order."""
     shares: tuple[Annotated[int, Field(ge=1)], ...] | None = Field(None, min_length=2, max_length=3)
     """Percent for history and test, or history, tuning and test. Unset: 80/20 by time, 70/30 by user."""
-    test_file: str | None = None
+    test_file: Location | None = None
     """Held-back visits that are already split off; CHECKINS is then the history."""
-    tune_file: str | None = None
+    tune_file: Location | None = None
     """Likewise, the tuning part."""
     min_checkins: int = Field(0, ge=0)
     """Drop users and POIs with fewer check-ins, counted once over all parts."""

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame
 
-from sidetrip.engine.files import File, is_remote, located
+from sidetrip.engine.files import TABLE_PREFIX, File, is_remote, located
 from sidetrip.engine.parcels import Parcel, gathered, merged, pack, tally
 from sidetrip.engine.session import Engine
 from sidetrip.errors import InputError
@@ -27,7 +27,6 @@ from sidetrip.settings import Input
 
 Given = str | os.PathLike[str] | DataFrame
 
-TABLE_PREFIX = "table:"
 SPLIT_BYTES = 32 << 20
 SPLIT_PARQUET_BYTES = 128 << 20
 MAX_WHOLE_BYTES = 256 << 20

@@ -17,6 +17,11 @@ ITERATIONS, RATE = 10, 1e-4
 LEAST_VARIANCE = 1e-6
 
 
+def _ascend(factors: Array, pull: Array, rate: float) -> Array:
+    """A step up the likelihood and the Gamma prior. Nothing else keeps the factors positive."""
+    return np.maximum(factors + rate * (pull + (GAMMA_SHAPE - 1) / factors - 1 / GAMMA_SCALE), 1e-9)
+
+
 class Mgmpfm(CatalogueModel):
     name = "mgmpfm"
     reason = "Fits your taste, weighed by the areas where you spend your time"
@@ -39,10 +44,8 @@ class Mgmpfm(CatalogueModel):
         error, fit = np.inf, dots(users, pois, counts)
         for iteration in range(ITERATIONS):
             rate, surprise = RATE * 10 / (10 + iteration), refilled(counts, counts.data / fit - 1)
-            steps = ((users, surprise @ pois), (pois, surprise.T @ users))
-            users, pois = (
-                np.maximum(x + rate * (pull + (GAMMA_SHAPE - 1) / x - 1 / GAMMA_SCALE), 1e-9) for x, pull in steps
-            )
+            users = _ascend(users, surprise @ pois, rate)
+            pois = _ascend(pois, surprise.T @ users, rate)
             fit = dots(users, pois, counts)
             error, before = np.square(counts.data - fit).sum(), error
             if error > before:

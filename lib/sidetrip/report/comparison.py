@@ -1,7 +1,7 @@
-"""The rows of the `metrics` table, arranged as a comparison."""
+"""Comparisons and lists as cells of text, for the terminal and the report alike."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 Row = dict[str, Any]
@@ -20,3 +20,24 @@ def by_pipeline(metrics: Iterable[Row], k: int) -> dict[str, dict[str, Row]]:
         if row["k"] == k:
             table[row["pipeline"]][row["metric"]] = row
     return dict(table)
+
+
+def cell(row: Row | None, interval: bool) -> str:
+    if row is None:
+        return ""
+    margin = f" ±{row['high'] - row['value']:.4f}" if interval and row.get("high") is not None else ""
+    starred = row.get("p_value") is not None and row["p_value"] < SIGNIFICANT
+    return f"{row['value']:.{4 if row['value'] < 10 else 1}f}{margin}{'*' * starred}"
+
+
+def legend(metrics: Iterable[Row]) -> str:
+    baselines = " or ".join(dict.fromkeys(row["baseline"] for row in metrics if row.get("baseline")))
+    return baselines and f"± 95% interval. * p < {SIGNIFICANT} in a paired t-test against {baselines}."
+
+
+def list_table(rows: Sequence[Row]) -> tuple[list[str], list[list[object]]]:
+    """The header and cells of one user's list, without the columns that the input could not fill."""
+    titles = {"rank": "#", "poi_id": "POI", "name": "name", "category": "category", "distance_km": "km"}
+    titles |= {"best_hours": "best hours", "reason": "reason"}
+    shown = [name for name in titles if any(row[name] is not None for row in rows)]
+    return [titles[name] for name in shown], [[row[name] for name in shown] for row in rows]

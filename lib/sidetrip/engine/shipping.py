@@ -1,0 +1,71 @@
+"""The code and the packages that a cluster needs, as archives that are built once and cached."""
+
+import hashlib
+import os
+import re
+import tarfile
+import zipfile
+from collections.abc import Callable, Iterable
+from importlib.metadata import Distribution, PackageNotFoundError, distribution
+from pathlib import Path
+
+from sidetrip.engine.jars import cache_folder
+
+PACKAGE = Path(__file__).parent.parent
+EXECUTOR_PACKAGES = ("numpy", "pandas", "pyarrow", "scipy", "lightgbm", "pydantic", "tzfpy")
+DRIVER_PACKAGES = ("typer", "rich", "deltalake", "delta-spark", "optuna", "tomli-w", "spacy", "en-core-web-lg")
+FROM_SPARK = ("pyspark", "py4j")
+
+
+def _cached(name: str, contents: Iterable[object], build: Callable[[Path], None]) -> Path:
+    digest = hashlib.sha256(repr(list(contents)).encode()).hexdigest()[:16]
+    path = cache_folder() / "shipped" / digest / name
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_name(f"{os.getpid()}.draft")
+        build(draft)
+        draft.replace(path)
+    return path
+
+
+def code() -> Path:
+    sources = sorted(PACKAGE.rglob("*.py"))
+
+    def build(path: Path) -> None:
+        with zipfile.ZipFile(path, "w", strict_timestamps=False) as archive:
+            for source in sources:
+                archive.write(source, source.relative_to(PACKAGE.parent))
+
+    return _cached("sidetrip.zip", ((source.name, source.read_bytes()) for source in sources), build)
+
+
+def _with_requirements(names: Iterable[str]) -> list[Distribution]:
+    """Those of these packages that are installed, and all that they require outside their extras."""
+    found: dict[str, Distribution] = {}
+    waiting = list(names)
+    while waiting:
+        try:
+            package = distribution(waiting.pop())
+        except PackageNotFoundError:
+            continue
+        if package.name not in (*found, *FROM_SPARK):
+            found[package.name] = package
+            waiting += [
+                re.split(r"[^\w.-]", need)[0]
+                for need in package.requires or ()
+                if "extra" not in need.partition(";")[2]
+            ]
+    return [found[name] for name in sorted(found)]
+
+
+def environment(with_driver: bool) -> Path:
+    """Installed packages, native code included, to be put on the path of a Python of the same version."""
+    packages = _with_requirements(EXECUTOR_PACKAGES + DRIVER_PACKAGES * with_driver)
+
+    def build(path: Path) -> None:
+        with tarfile.open(path, "w", dereference=True) as archive:
+            for file in (file for package in packages for file in package.files or ()):
+                if not {"..", "tests"} & set(file.parts) and os.path.isfile(file.locate()):
+                    archive.add(str(file.locate()), str(file))
+
+    return _cached("environment.tar", ((p.name, p.version, p.read_text("WHEEL")) for p in packages), build)
