@@ -67,9 +67,12 @@ def test_rerank_own_candidates_and_leave_the_session_alone(spark):
 
 def test_scratch_is_removed(spark, tmp_path):
     with Sidetrip(spark, spark.createDataFrame(sidetrip.generate(users=30)), scratch=str(tmp_path)) as job:
-        assert job.recommend().recommendations.count() == 300
+        lists = job.recommend().recommendations
+        assert lists.count() == 300
         assert list(tmp_path.iterdir())
     assert not list(tmp_path.iterdir())
+    with pytest.raises(Exception, match=r"after `close`|FILE_NOT_EXIST"):
+        lists.collect()
 
 
 def test_tuned_settings_go_into_recommend(sail, city):

@@ -105,7 +105,7 @@ def test_lore(scores):
 def test_mgm_is_all_that_the_centres_change(scores):
     """With a share that no centre reaches, the score is the Poisson factors' alone."""
     apart = {"mgmpfm.centre_km": 4}
-    ratios = scores("mgmpfm", **apart) / scores("mgmpfm", **apart | {"mgmpfm.centre_share": 1})
+    ratios = scores("mgmpfm", **apart) / scores("mgmpfm", **{"mgmpfm.centre_km": 0.001, "mgmpfm.centre_share": 1})
     for user, counts in enumerate(COUNTS):
         left, centres = sorted(np.flatnonzero(counts), key=lambda poi: -counts[poi]), []
         while left:

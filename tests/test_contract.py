@@ -40,7 +40,9 @@ def job(spark, files, checkins="checkins", **settings):
 def assert_safe_and_full(lists, rows):
     pois_of = naive.visited(rows)
     visitors = Counter(poi for pois in pois_of.values() for poi in pois)
-    assert lists.groupby("user_id")["rank"].agg(sorted).to_dict() == dict.fromkeys([*pois_of, "new"], [1, 2, 3, 4, 5])
+    assert lists.groupby("user_id")["rank"].agg(sorted).to_dict() == {
+        user: [1, 2, 3, 4, 5] for user in [*pois_of, "new"]
+    }
     assert not lists.duplicated(["user_id", "poi_id"]).any()
     for row in lists.itertuples():
         assert row.poi_id not in {*pois_of.get(row.user_id, ()), "p1", "p7"}
@@ -58,7 +60,7 @@ def test_safe_full_and_the_same_however_it_is_cut(sail, files, rows, model):
     assert whole(job(sail, files, "shuffled", **TINY_BLOCKS).recommend(model=model).recommendations) == whole(lists)
 
 
-@pytest.mark.parametrize(("number", "model"), enumerate(MODELS))
+@pytest.mark.parametrize(("number", "model"), list(enumerate(MODELS)))
 def test_with_a_filter_and_a_reranker(sail, files, rows, number, model):
     chosen = {"model": model, "filters": ["unexpected"], "reranker": RERANKERS[number % len(RERANKERS)]}
     lists = job(sail, files, **TINY_BLOCKS).recommend(chosen).recommendations.toPandas()

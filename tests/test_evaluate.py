@@ -34,9 +34,9 @@ def evaluate(cli, out, tmp_path):
         call.done = cli(
             command, path, "--output", out, "--engine", engine, "--set", "evaluate.save_lists=true", *options
         )
-        latest = table(out, "runs").sort_values("started").run_id.iloc[-1]
-        metrics = table(out, "metrics").query("run_id == @latest").set_index(["pipeline", "k", "metric"]).sort_index()
-        lists = table(out, "evaluated_lists").query("run_id == @latest") if command == "evaluate" else None
+        latest = f"run_id == '{table(out, 'runs').sort_values('started').run_id.iloc[-1]}'"
+        metrics = table(out, "metrics").query(latest).set_index(["pipeline", "k", "metric"]).sort_index()
+        lists = table(out, "evaluated_lists").query(latest) if command == "evaluate" else None
         return metrics, lists is not None and {name: as_lists(rows) for name, rows in lists.groupby("pipeline")}
 
     return call

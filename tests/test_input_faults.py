@@ -136,7 +136,10 @@ def test_the_setting_settles_the_order_of_dates(run, out, tmp_path):
 
 def test_swapped_coordinates_in_a_poi_file(run, tmp_path):
     pois = saved(PLACES.assign(latitude=PLACES.longitude - 40, longitude=PLACES.latitude), tmp_path / "pois.csv")
-    assert f"{pois}: 40 latitudes are past 90" in run(saved(ROWS, tmp_path / "rows.csv"), "--pois", pois, status=2).err
+    assert (
+        f"{pois}: {len(PLACES)} latitudes are past 90"
+        in run(saved(ROWS, tmp_path / "rows.csv"), "--pois", pois, status=2).err
+    )
 
 
 def test_wrong_bytes_in_a_large_file(run, engine, tmp_path, monkeypatch):

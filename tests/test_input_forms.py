@@ -4,6 +4,7 @@ import gzip
 import json
 import time
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -89,7 +90,9 @@ TIMES = {
 def result(spark, checkins, settings=None, **more):
     made = Sidetrip(spark, checkins, settings=settings, **more).recommend()
     assert made.rejected.count() == 0
-    return whole(made.recommendations), made.pois.toPandas().set_index("poi_id").hours.map(list).to_dict()
+    lists = whole(made.recommendations)
+    assert lists
+    return lists, made.pois.toPandas().set_index("poi_id").hours.map(list).to_dict()
 
 
 @pytest.fixture(scope="module")
@@ -129,9 +132,17 @@ def test_large_files_are_split_by_lines(sail, tmp_path, clean, as_if_large, form
     assert result(sail, FORMS[form](ROWS, tmp_path)) == clean
 
 
-@pytest.mark.parametrize("form", ["bom and crlf", "extra columns", "parquet in nanoseconds"])
+@pytest.mark.parametrize("form", ["bom and crlf", "extra columns", "partition folders"])
 def test_large_files_on_both_engines(spark, tmp_path, clean, as_if_large, form):
     assert result(spark, FORMS[form](ROWS, tmp_path / "in")) == clean
+
+
+@pytest.mark.parametrize("split_from", [0, 10**9])
+def test_parquet_tells_instants_from_wall_clock_times(spark, tmp_path, clean, monkeypatch, split_from):
+    monkeypatch.setattr(sources, "SPLIT_PARQUET_BYTES", split_from)
+    parquet(ROWS[::2], tmp_path, use_deprecated_int96_timestamps=True)
+    parquet(ROWS.assign(timestamp=LOCAL.dt.tz_localize(None), count=np.uint64(1))[1::2], tmp_path)
+    assert result(spark, tmp_path, {"input.timezone": "local"}) == clean
 
 
 def test_chunks_end_between_records(sail, tmp_path, clean, monkeypatch):
@@ -199,7 +210,9 @@ def test_the_published_layouts(sail, tmp_path, clean):
 def test_ids_come_out_as_they_went_in(run, engine, tmp_path):
     ids = ["007", "7", "7.0", "9007199254740993123", "9007199254740993124", "NA", "null", "=1+1", "a'b\"c,d"]
     rows = visits(**dict.fromkeys(("a", "b", "c"), " ".join(ids)), **dict.fromkeys(ids, "other"))
-    lists = as_lists(run(saved(rows, tmp_path / "rows.csv"), "--model", "popularity", engine=engine).lists)
+    lists = as_lists(
+        run(saved(rows, tmp_path / "rows.csv"), "--model", "popularity", "--reranker", "none", engine=engine).lists
+    )
     assert lists == dict.fromkeys(ids, sorted(ids)) | {user: ["other"] for user in "abc"}
 
 

@@ -69,7 +69,7 @@ class Sidetrip:
         scratch: str | None = None,
     ) -> None:
         self._given = {"checkins": checkins, "pois": pois, "friends": friends, "users": users}
-        self._config = load(config and os.fspath(config)).changed(settings or {})
+        self._config = load(None if config is None else os.fspath(config)).changed(settings or {})
         self._config = self._config.changed({"custom": {part.name: part for part in parts}} if parts else {})
         self._work = Workspace(Engine(spark=spark), scratch and f"{located(scratch)}/sidetrip-{uuid.uuid4().hex}")
 
@@ -133,4 +133,5 @@ class Sidetrip:
             recommending.whole_history(self._work, inputs, exclusions, config), pipeline, config.k
         )
         metrics = self._metrics(made.metrics(totals(made.history, made.parcels)))
-        return Result(made.recommendations, made.pois, metrics, unpack(made.history.read.parcels, REJECTED))
+        tables = (made.recommendations, made.pois, metrics, unpack(made.history.read.parcels, REJECTED))
+        return Result(*map(self._work.engine.until_closed, tables))

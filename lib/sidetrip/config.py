@@ -100,7 +100,7 @@ class Config(Settings):
 
     def takes_fractions(self, key: str) -> bool:
         table, _, name = key.rpartition(".")
-        owner = self.parts().get(table.removeprefix("custom.")) or getattr(self, table, self)
+        owner: Any = self.parts().get(table.removeprefix("custom.")) or getattr(self, table, self)
         field = type(owner).model_fields.get(name)
         return field is not None and "float" in str(field.annotation)
 

@@ -49,12 +49,12 @@ def _city(number: int, users: int, each: int, days: int, end: date, seed: int) -
     appeal *= random.gamma(2, 1, (TASTES, len(PEAK_HOURS)))[:, kind]
 
     visits = []
-    for user, count in enumerate(1 + random.poisson((each - 1) * random.gamma(2, 0.5, users))):
-        chance = appeal[taste[user]] * (0.02 + np.exp(-np.hypot(*(places - homes[user]).T) / 1.5))
+    for one, count in enumerate(1 + random.poisson((each - 1) * random.gamma(2, 0.5, users))):
+        chance = appeal[taste[one]] * (0.02 + np.exp(-np.hypot(*(places - homes[one]).T) / 1.5))
         pois = random.choice(size, count, p=chance / chance.sum())
         habit = random.random(count)
         pois = np.where(habit < 0.3, pois[random.integers(min(count, 4), size=count)], pois)
-        visits.append(np.where(habit > 0.9, size + user, pois))
+        visits.append(np.where(habit > 0.9, size + one, pois))
     user, poi = np.repeat(np.arange(users), list(map(len, visits))), np.concatenate(visits)
     kind, places = np.append(kind, [len(PEAK_HOURS) - 1] * users)[poi], np.vstack([places, homes])[poi]
 
@@ -112,7 +112,8 @@ def write(targets: Sequence[Path], made: Iterator[tuple[pa.Table, pa.Table]]) ->
     for path in targets:
         if path.exists() and path.stat().st_size and not _is_synthetic(path):
             raise InputError(f"{path} exists and is not synthetic data, so it is left as it is")
-    rows, writers = 0, []
+    rows = 0
+    writers: list[pq.ParquetWriter | csv.CSVWriter] = []
     with ExitStack() as files:
         for tables in made:
             for path, table in zip(targets[len(writers) :], tables, strict=False):

@@ -125,10 +125,9 @@ class Block:
         profiles, members = mail[kinds.PROFILES], mail[MEMBERS].sort_by("user")
         self.user_keys, user, order = in_order(profiles, column(members, "user"))
         self.shape = (len(self.user_keys), len(self.pois))
-        others = (column(profiles, name) for name in ("poi", "time", "slot", "count", "first"))
-        self._all = Checkins(
-            user, positions(self.pois.key, column(profiles, "poi")), *others, facts.is_local(profiles, cut)
-        )[order]
+        as_sent = {name: column(profiles, name) for name in ("time", "slot", "count", "first")}
+        keys, local = column(profiles, "poi"), facts.is_local(profiles, cut)
+        self._all = Checkins(user, positions(self.pois.key, keys), keys, local=local, **as_sent)[order]
         self.checkins = self._all
         if len(facts.heavy_users):
             self.checkins = self._all[is_recent(self._all.user, limits.user_checkins)]

@@ -1,6 +1,7 @@
 """What a block must hold beyond its own users."""
 
 from dataclasses import dataclass
+from typing import Any
 
 MOST_FRIENDS = 200
 
@@ -25,5 +26,6 @@ class Reach:
     """The whole history."""
 
     def __or__(self, other: "Reach") -> "Reach":
-        widest = {name: max(value, getattr(other, name)) for name, value in vars(self).items()}
-        return Reach(**widest | {"alpha": min(filter(None, (self.alpha, other.alpha)), default=0)})
+        widest: dict[str, Any] = {name: max(value, getattr(other, name)) for name, value in vars(self).items()}
+        widest["alpha"] = min(filter(None, (self.alpha, other.alpha)), default=0)
+        return Reach(**widest)

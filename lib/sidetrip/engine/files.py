@@ -26,7 +26,7 @@ class Files(Protocol):
     def under(self, path: str, literal: bool = False) -> list[File] | None:
         """The files at a path or glob, or below it, in path order; None if nothing is there."""
 
-    def read(self, path: str, limit: int) -> bytes: ...
+    def read(self, path: str, limit: int, start: int = 0) -> bytes: ...
 
     def write(self, path: str, data: bytes) -> None: ...
 
@@ -68,8 +68,9 @@ class LocalFiles:
             files.append(File(name, status.st_size, status.st_mtime))
         return files if roots else None
 
-    def read(self, path: str, limit: int) -> bytes:
+    def read(self, path: str, limit: int, start: int = 0) -> bytes:
         with open(path, "rb") as file:
+            file.seek(start)
             return file.read(limit)
 
     def write(self, path: str, data: bytes) -> None:
@@ -112,12 +113,13 @@ class HadoopFiles:
                 files.append(File(status.getPath().toString(), status.getLen(), status.getModificationTime() / 1000))
         return sorted(files) if roots else None
 
-    def read(self, path: str, limit: int) -> bytes:
+    def read(self, path: str, limit: int, start: int = 0) -> bytes:
         system, location = self._open(path)
         if not system.exists(location):
             raise FileNotFoundError(path)
         stream = system.open(location)
         try:
+            stream.seek(start)
             return bytes(stream.readNBytes(limit))
         finally:
             stream.close()

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, SupportsFloat
 
 import numpy as np
 import pandas as pd
@@ -68,7 +68,7 @@ OBJECT = Kind("object", pa.schema({"label": pa.string(), "piece": pa.int64(), "d
 Tallies = defaultdict[str, dict[str, float]]
 
 
-def tally(name: str, counts: Mapping[Any, float] | float) -> Parcel:
+def tally(name: str, counts: Mapping[Any, SupportsFloat] | SupportsFloat) -> Parcel:
     """Numbers for the driver, which gets their sums by name and key."""
     counts = counts if isinstance(counts, Mapping) else {"": counts}
     keys, values = [str(key) for key in counts], [float(value) for value in counts.values()]

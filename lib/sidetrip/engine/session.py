@@ -1,15 +1,18 @@
 """The only module that knows which engine runs."""
 
+import atexit
 import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
 
+import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
@@ -38,6 +41,7 @@ LOCAL_SETTINGS = {
     "spark.sql.adaptive.enabled": "false",  # every shuffle states its own partition count
     "spark.shuffle.compress": "false",  # parcels are compressed already
 }
+WIDER = {pa.uint8(): pa.int16(), pa.uint16(): pa.int32(), pa.uint32(): pa.int64(), pa.uint64(): pa.decimal128(20)}
 STAGE_OPTIONS = {
     "compression": "uncompressed",
     "parquet.enable.dictionary": "false",
@@ -101,12 +105,53 @@ class Engine:
         # Sail cuts large files into ranges, and then gives the whole file once for each range.
         return files.dropDuplicates(["path"]) if self.name == "sail" else files
 
+    def parquet(self, path: str, columns: pa.Schema) -> DataFrame:
+        """Some columns of one file. Neither engine takes nanoseconds by itself: Spark gives them as integers."""
+
+        def readable(type_: pa.DataType) -> pa.DataType:
+            if pa.types.is_timestamp(type_) and type_.unit == "ns" and self.name == "spark":
+                return pa.int64()
+            return WIDER.get(type_, type_)
+
+        stated = pa.schema({field.name: readable(field.type) for field in columns})
+        return self.spark.read.schema(from_arrow_schema(stated, prefer_timestamp_ntz=True)).parquet(self.literal(path))
+
+    def delta(self, path: str, version: int | None = None) -> DataFrame:
+        if self.name == "sail" and version is not None:  # Sail cannot go back past a checkpoint
+            from deltalake import DeltaTable
+
+            table = DeltaTable(path, version)
+            files = [self.literal(f"{path}/{uri.rpartition('/')[2]}") for uri in table.file_uris()]
+            return self.spark.read.parquet(*files) if files else self.delta(path).limit(0)
+        options = {} if version is None else {"versionAsOf": str(version)}
+        return self.spark.read.format("delta").options(**options).load(self.address(path))
+
+    @cached_property
+    def _temporary(self) -> str:
+        """Not a `TemporaryDirectory`: DataFrames that read it may outlive this object."""
+        folder = tempfile.mkdtemp(prefix="sidetrip-")
+        for register in (self._running.callback, atexit.register):
+            register(shutil.rmtree, folder, ignore_errors=True)
+        return folder
+
+    def until_closed(self, rows: DataFrame) -> DataFrame:
+        """Rows that fail once their staged data are gone. Sail would read the missing folder as an empty one."""
+        if self.name != "sail":
+            return rows
+        folder = self._temporary
+
+        def check(_: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            if not os.path.isdir(folder):
+                raise SidetripError("this result was read after `close`")
+            yield from ()
+
+        return rows.unionByName(self.spark.range(1).mapInArrow(check, rows.schema))
+
     def stage(self, parcels: DataFrame, folder: str | None) -> DataFrame:
         """Compute parcels once, for several readers: into a folder, or without one on the executors' own disks."""
         if folder is None and self.name == "spark":
             return parcels.localCheckpoint()
-        if folder is None:
-            folder = self._running.enter_context(tempfile.TemporaryDirectory(prefix="sidetrip-"))
+        folder = folder or f"{self._temporary}/{uuid.uuid4().hex}"
         if self.name == "sail":
             options = {"compression": "uncompressed", "dictionary_enabled": "false", "statistics_enabled": "none"}
         else:

@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
 from sidetrip.engine import jars, shipping
@@ -83,7 +84,7 @@ class Submission:
 
 def _add_jars(job: Submission) -> None:
     texts = list(job.arguments)
-    for flag, value in zip(texts, texts[1:], strict=False):
+    for flag, value in pairwise(job.arguments):
         if flag == "--config" and os.path.isfile(value):
             texts.append(Path(value).read_text(errors="replace"))
     own = job.setting("spark.jars.packages") + job.setting("spark.jars")

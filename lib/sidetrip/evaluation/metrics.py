@@ -58,9 +58,8 @@ def accuracy(hit: Array, wanted: Array) -> PerUser:
 def serendipity(hit: Array, user: Array, listed: Array, base: Array, real_base: Array) -> Array:
     """Mo's: the share of k that are hits, and farther from the user's hours than the base candidates on average."""
     usual = ratio((hours.distance(base, user[:, None]) * real_base).sum(axis=1), real_base.sum(axis=1))
-    return (hit & (hours.distance(listed, user[:, None]) > usual[:, None]) & real_base.any(axis=1)[:, None]).mean(
-        axis=1
-    )
+    unusual = hours.distance(listed, user[:, None]) > usual[:, None]
+    return (hit & unusual & real_base.any(axis=1, keepdims=True)).mean(axis=1)
 
 
 def distinct_picks(block: Block, group: str, pois: Array, shards: int) -> Iterator[Parcel]:

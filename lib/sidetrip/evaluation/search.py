@@ -98,7 +98,7 @@ class Search:
         return -trial.shortfall if trial.shortfall > 0 else trial.metrics[self.metric]
 
     def _draw(self, done: list[Trial], count: int) -> list[dict[str, Any]]:
-        """The next values to try. They depend only on the trials so far, so a resumed search goes on as it would have."""
+        """The next values to try. They depend only on the trials so far, so resuming does not change them."""
         import optuna
 
         optuna.logging.set_verbosity(optuna.logging.ERROR)

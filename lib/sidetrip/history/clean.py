@@ -55,7 +55,7 @@ def commonest(rows: pa.Table, names: tuple[str, ...]) -> pa.Table:
 def describe(keys: Array, rows: pa.Table, listed: pa.Table) -> dict[str, pa.ChunkedArray]:
     """Coordinates, category and name of each POI: by the POI file, and where that is silent by the check-ins."""
     listed = listed.group_by(listed.column_names, use_threads=False).aggregate([])
-    description = {}
+    description: dict[str, pa.ChunkedArray] = {}
     for names in DESCRIPTION:
         choices = []
         for votes in (commonest(listed, names), commonest(rows, names)):

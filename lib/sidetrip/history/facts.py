@@ -29,7 +29,7 @@ class Histogram:
 
     def key_at(self, place: float) -> int:
         """The key of the item at this place in rising order, counted from 0."""
-        index = np.searchsorted(np.cumsum(self.counts), place, "right")
+        index = int(np.searchsorted(np.cumsum(self.counts), place, "right"))
         return int(self.keys[min(index, len(self.keys) - 1)])
 
     def total(self, low: float = -np.inf, high: float = np.inf) -> int:

@@ -60,14 +60,32 @@ def read_file(path: str, data: bytes, role: Role, settings: Input) -> Iterator[C
     if not is_parquet(path, data):
         yield from read_text(as_text(data, settings), role, settings)
         return
+    with _parquet(data) as file:
+        for batch in file.iter_batches(CHUNK_ROWS, use_threads=False):
+            yield Chunk(with_partitions(pa.table(batch).cast(_schema(file)), path))
+
+
+def parquet_schema(tail: bytes) -> pa.Schema:
+    """From the last bytes of a file."""
+    with _parquet(tail) as file:
+        return _schema(file)
+
+
+@contextmanager
+def _parquet(data: bytes) -> Iterator[pq.ParquetFile]:
     try:
-        for batch in pq.ParquetFile(pa.BufferReader(data)).iter_batches(CHUNK_ROWS, use_threads=False):
-            yield Chunk(_with_partitions(pa.table(batch), path))
+        yield pq.ParquetFile(pa.BufferReader(data), coerce_int96_timestamp_unit="us")
     except (pa.ArrowInvalid, OSError):
         raise InputError("the Parquet file is cut off or damaged") from None
 
 
-def _with_partitions(rows: pa.Table, path: str) -> pa.Table:
+def _schema(file: pq.ParquetFile) -> pa.Schema:
+    """Spark writes instants as INT96, which Arrow takes for times without a zone."""
+    instants = {column.path for column in file.schema if column.physical_type == "INT96"}
+    return pa.schema(f.with_type(pa.timestamp("us", "UTC")) if f.name in instants else f for f in file.schema_arrow)
+
+
+def with_partitions(rows: pa.Table, path: str) -> pa.Table:
     """Folders named `column=value` hold columns that their files leave out."""
     for folder in path.split("/")[:-1]:
         name, equals, value = folder.partition("=")

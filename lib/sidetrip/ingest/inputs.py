@@ -112,8 +112,8 @@ class Inputs:
             varied = len(counts[f"swap latitudes/{label}"]) >= SWAP_PROOF and not swap["wide"]
             if varied or swap.get("curable", 0) > limit * read:
                 raise InputError(
-                    f"{source.name}: {swap['curable']:,.0f} latitudes are past 90, and a swap with longitude would cure "
-                    "them: swap the two headers, or set input.columns.latitude and input.columns.longitude"
+                    f"{source.name}: {swap['curable']:,.0f} latitudes are past 90, and a swap with longitude would "
+                    "cure them: swap the two headers, or set input.columns.latitude and input.columns.longitude"
                 )
             if total(faults) > limit * read:
                 raise InputError(

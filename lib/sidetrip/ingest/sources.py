@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import dropwhile, zip_longest
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -31,6 +32,7 @@ SPLIT_BYTES = 32 << 20
 SPLIT_PARQUET_BYTES = 128 << 20
 MAX_WHOLE_BYTES = 256 << 20
 HEAD_BYTES = 4 << 20
+FOOTER_BYTES = 32 << 20
 FILES_CHECKED_FIRST = 5
 ASSUMED_TABLE_BYTES = 400_000_000
 
@@ -41,14 +43,15 @@ class Source:
     size: int
     whole: list[File] = field(default_factory=list)
     by_lines: dict[File, Layout | None] = field(default_factory=dict)
+    by_row_groups: dict[File, pa.Schema] = field(default_factory=dict)
     frames: dict[str, Callable[[], DataFrame]] = field(default_factory=dict)
 
 
 def find_source(engine: Engine, given: Given, role: Role, settings: Input) -> Source:
     """List an input, and refuse what its first bytes show to be unreadable."""
     if not isinstance(given, str | os.PathLike):
-        name = f"the {role.name} DataFrame"
-        return Source(name, ASSUMED_TABLE_BYTES, frames={name: lambda: given})
+        name, rows = f"the {role.name} DataFrame", given
+        return Source(name, ASSUMED_TABLE_BYTES, frames={name: lambda: rows})
     given = os.fspath(given)
     if given.startswith(TABLE_PREFIX):
         table = given.removeprefix(TABLE_PREFIX)
@@ -60,7 +63,7 @@ def find_source(engine: Engine, given: Given, role: Role, settings: Input) -> So
     source = Source(given, 0)
     if any(file.path.startswith(f"{path}/_delta_log/") for file in found):
         source.size = 3 * sum(file.size for file in found)
-        source.frames[path] = lambda: engine.spark.read.format("delta").load(engine.address(path))
+        source.frames[path] = lambda: engine.delta(path)
         return source
     if any("/_delta_log/" in file.path for file in found):
         raise InputError(f"{given}: holds a Delta table, whose old files would be read too: give the table's own path")
@@ -75,21 +78,20 @@ def find_source(engine: Engine, given: Given, role: Role, settings: Input) -> So
 
 def _is_hidden(path: str, root: str) -> bool:
     """Marker files, checksums, unfinished writes and read-me files beside the data."""
-    below = path[len(os.path.commonprefix([path, root]).rpartition("/")[0]) :].split("/")[1:]
-    below = below[1:] if path.startswith(f"{root}/") else below
-    return path != root and any(n.lower().startswith((".", "_", "readme")) and "=" not in n for n in below)
+    below = dropwhile(lambda names: names[0] == names[1], zip_longest(path.split("/"), root.split("/")))
+    return any(name and name.lower().startswith((".", "_", "readme")) and "=" not in name for name, _ in below)
 
 
 def _add(engine: Engine, source: Source, file: File, role: Role, settings: Input, look: bool) -> None:
     if look or file.size > SPLIT_BYTES:
         data = engine.files(file.path).read(file.path, HEAD_BYTES)
         if containers.is_parquet(file.path, data):
+            tail = engine.files(file.path).read(file.path, FOOTER_BYTES, max(file.size - FOOTER_BYTES, 0))
+            schema = containers.parquet_schema(tail)
+            needed = _needed(containers.with_partitions(schema.empty_table(), file.path).column_names, role, settings)
             if file.size > SPLIT_PARQUET_BYTES:
-                source.frames[file.path] = lambda: engine.spark.read.parquet(engine.literal(file.path))
+                source.by_row_groups[file] = pa.schema(column for column in schema if column.name in needed)
                 return
-            if file.size <= HEAD_BYTES:
-                for chunk in containers.read_file(file.path, data, role, settings):
-                    match_columns(chunk.rows.column_names, role, settings)
         else:
             with suppress(*([EOFError] if file.size > HEAD_BYTES else [])):
                 head = text.head_of(containers.as_text(data, settings))
@@ -134,6 +136,8 @@ def parcels_of(engine: Engine, source: Source, reading: Reading) -> DataFrame:
     for file, layout in source.by_lines.items():
         lines = engine.spark.read.text(engine.literal(file.path))
         plans.append(pack(lines.select("value"), partial(_lines, reading, file.path, layout)))
+    for file, schema in source.by_row_groups.items():
+        plans.append(pack(engine.parquet(file.path, schema), partial(_row_groups, reading, file.path, schema)))
     for name, load in source.frames.items():
         with containers.reading_file(name, reading.settings):
             plans.append(pack(_needed_columns(load, reading), partial(_rows, reading, name)))
@@ -146,8 +150,13 @@ def _needed_columns(load: Callable[[], DataFrame], reading: Reading) -> DataFram
         names = rows.columns
     except AnalysisException as error:
         raise InputError(f"cannot be read: {str(error).splitlines()[0]}") from None
-    places = sorted({p for found in match_columns(names, reading.role, reading.settings).values() for p in found})
-    return rows.select(*(f"`{names[place].replace('`', '``')}`" for place in places))
+    return rows.select(*(f"`{name.replace('`', '``')}`" for name in _needed(names, reading.role, reading.settings)))
+
+
+def _needed(names: list[str], role: Role, settings: Input) -> list[str]:
+    return [
+        names[place] for place in sorted({p for found in match_columns(names, role, settings).values() for p in found})
+    ]
 
 
 def _files(reading: Reading, by_name: dict[str, list[str]], batches: Iterator[pa.RecordBatch]) -> Iterator[Parcel]:
@@ -181,6 +190,15 @@ def _lines(reading: Reading, path: str, layout: Layout | None, batches: Iterator
                 yield tally("files with line breaks in fields", {path: 1})
             else:
                 yield from check(text.parse(data, layout), path, reading)
+
+
+def _row_groups(reading: Reading, path: str, schema: pa.Schema, batches: Iterator[pa.RecordBatch]) -> Iterator[Parcel]:
+    with containers.reading_file(path, reading.settings):
+        for rows in gathered(batches):
+            for place, stored in enumerate(schema):
+                if pa.types.is_timestamp(stored.type) and rows[place].type == pa.int64():
+                    rows = rows.set_column(place, stored.name, rows[place].cast(stored.type))
+            yield from check(text.Chunk(containers.with_partitions(rows, path)), path, reading)
 
 
 def _rows(reading: Reading, name: str, batches: Iterator[pa.RecordBatch]) -> Iterator[Parcel]:

@@ -55,7 +55,8 @@ def read_text(text: TextIO, role: Role, settings: Input) -> Iterator[Chunk]:
     layout = layout_of(head, role, settings)
     start = "".join(f"{line}\n" for line in head[len(layout.preamble) if layout else 0 :])
     while piece := start + text.read(CHUNK) + next_line(text):
-        rest, open_quote = [], piece.count('"') % 2
+        rest: list[str] = []
+        open_quote = piece.count('"') % 2
         while open_quote and sum(map(len, rest)) < MAX_FIELD and (line := next_line(text)):
             rest.append(line)
             open_quote ^= line.count('"') % 2

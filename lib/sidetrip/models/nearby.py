@@ -15,7 +15,7 @@ FIRST_SCAN, WIDEST_SCAN = 512, 32_768
 
 
 def first_within(request: Request, ranked: Array, km: float, counts: Array) -> tuple[Array, Array]:
-    """Rows and POIs: the first `counts` of the ranked POIs that lie within `km`, and the distance limit, of each home."""
+    """Rows and POIs: the first `counts` of the ranked POIs within `km`, and the distance limit, of each home."""
     chords = np.array([chord_of(limit) for limit in np.minimum(request.limits_km, km)])
     rows, pois, lacking = [np.zeros(0, int)], [np.zeros(0, int)], counts.copy()
     start, width = 0, FIRST_SCAN

@@ -87,7 +87,7 @@ class _Training:
         user, hour = np.divmod(context, self.slots)
         rivals = self.random.integers(size, size=min(RIVALS, size))
         terms = self.terms(user, hour)
-        own = sum(np.einsum("ij,ij->i", left, right[poi]) for left, right in terms)
+        own = np.sum([np.einsum("ij,ij->i", left, right[poi]) for left, right in terms], axis=0)
         excess = sum(left @ right[rivals].T for left, right in terms) + (model.margin - own)[:, None]
         violates = excess > 0
         visited = self.counts[context][:, rivals].tocoo()

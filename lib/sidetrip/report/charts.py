@@ -15,7 +15,7 @@ from matplotlib.ticker import MaxNLocator
 from sidetrip.arrays import Array
 
 BLUE, ORANGE, GREY = "#2563a8", "#d9731a", "#9aa3ad"
-STYLE = {
+STYLE: Any = {
     "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -106,9 +106,17 @@ def places(title: str, back: tuple[str, Array], front: tuple[str, Array], sizes:
     """Rows of longitude and latitude. Without sizes, the points in front are numbered."""
     axes = _axes(title, 4.4)
     handles = [
-        axes.scatter(*back[1].T, s=9 if sizes is None else 4, color=GREY, linewidths=0, rasterized=True),
         axes.scatter(
-            *front[1].T, s=40 if sizes is None else sizes, color=ORANGE, alpha=0.6, linewidths=0, rasterized=True
+            back[1][:, 0], back[1][:, 1], s=9 if sizes is None else 4, color=GREY, linewidths=0, rasterized=True
+        ),
+        axes.scatter(
+            front[1][:, 0],
+            front[1][:, 1],
+            s=40 if sizes is None else sizes,
+            color=ORANGE,
+            alpha=0.6,
+            linewidths=0,
+            rasterized=True,
         ),
     ]
     for rank, point in enumerate(front[1] if sizes is None else (), 1):

@@ -27,7 +27,7 @@ def stale_export(as_of: date | None, hours: Histogram, gates: Gates) -> Iterator
     if as_of is None or not gates.min_last_day:
         return
     ends = (end_of(as_of) - DAY * np.arange(USUAL_DAYS + 1)) // HOUR
-    last, *before = (hours.total(end - 24, end) for end in ends if end > hours.keys[0])
+    last, *before = (hours.total(end - 24, end) for end in ends.tolist() if end > hours.keys[0])
     usual = float(np.median(before)) if before else 0
     if not last:
         yield f"the export is stale: it has no check-in on {as_of}"

@@ -48,8 +48,7 @@ class Tables:
         return [file for file in found if DATA_FILE.fullmatch(file.path.rpartition("/")[2])]
 
     def read(self, name: str, version: int | None = None) -> DataFrame:
-        options = {} if version is None else {"versionAsOf": str(version)}
-        return self.engine.spark.read.format("delta").options(**options).load(self.engine.address(self.path(name)))
+        return self.engine.delta(self.path(name), version)
 
     def rows(self, name: str, *names: str, distinct: bool = False) -> list[dict[str, Any]]:
         """A small table, or the distinct values of some columns."""
@@ -62,14 +61,11 @@ class Tables:
         return (found.group_by(names).aggregate([]) if distinct else found).to_pylist()
 
     def current_run_id(self) -> str | None:
+        if self.version("recommendations") is None:
+            return None
         if not is_remote(self.folder):
-            return reader.current_run_id(self.folder) if self.version("recommendations") is not None else None
-        first = (
-            self.read("recommendations").select("run_id").head()
-            if self.version("recommendations") is not None
-            else None
-        )
-        return first and first[0]
+            return reader.current_run_id(self.folder)
+        return next((row[0] for row in self.read("recommendations").select("run_id").take(1)), None)
 
     def published(self) -> dict[str, Any] | None:
         """The `runs` row of the run whose lists are published."""

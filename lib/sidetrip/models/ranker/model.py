@@ -107,7 +107,8 @@ class Ranker(Model):
             )[EXAMPLES]
         if (positives := column(examples, "chosen").sum()) < self.min_positives:
             history.work.progress.note(
-                f"The ranker found {positives:,} later visits to learn from, under ranker.min_positives, so it is plain user CF."
+                f"The ranker found {positives:,} later visits to learn from, under ranker.min_positives, "
+                "so it is plain user CF."
             )
             return self
         examples = examples.take(ordering(*(column(examples, name) for name in ("cut", "user", "poi"))))

@@ -151,11 +151,13 @@ class Pairs:
         kernels, nearest = np.zeros((len(rates), len(self.row)), np.float32), np.zeros(len(self.row), np.float32)
         edges, stored = np.searchsorted(self.row, np.arange(len(users) + 1)).tolist(), weights.indptr.tolist()
         for row in np.unique(self.row).tolist():
-            pairs, own = slice(edges[row], edges[row + 1]), slice(stored[row], stored[row + 1])
-            km = cdist(mine[own], theirs[pairs]).astype(np.float32)  # straight lines: as good as arcs where it matters
+            pairs, visited = slice(edges[row], edges[row + 1]), slice(stored[row], stored[row + 1])
+            km = cdist(mine[visited], theirs[pairs]).astype(
+                np.float32
+            )  # straight lines: as good as arcs where it matters
             nearest[pairs] = km.min(axis=0)
             decay = np.maximum(km * rates, -30)  # exp is slow where it underflows
-            kernels[:, pairs] = weights.data[own] @ np.exp(decay, out=decay)
+            kernels[:, pairs] = weights.data[visited] @ np.exp(decay, out=decay)
         own = self.block.checkins_of(users)
         last, home = np.zeros((2, len(users)), int)
         last[own.user] = own.poi
