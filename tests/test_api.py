@@ -65,6 +65,15 @@ def test_rerank_own_candidates_and_leave_the_session_alone(spark):
     assert dict(spark.conf.getAll) == before
 
 
+def test_own_candidates_take_part_in_an_evaluation(sail):
+    history, later = visits(a="x y z", b="x y z", c="x y z", d="x"), visits(d="z")
+    offers = sail.createDataFrame([("d", "z", 2.0), ("d", "y", 1.0)], "user_id string, poi_id string, score double")
+    job = Sidetrip(sail, sail.createDataFrame(history), settings={"k": 1})
+    found = job.evaluate(["popularity", "candidates"], test=sail.createDataFrame(later), candidates=offers)
+    expected = sail.createDataFrame([("popularity", 0.0), ("candidates", 1.0)], "pipeline string, value double")
+    assert_df_equality(found.where("metric = 'precision' AND k = 1").select("pipeline", "value"), expected)
+
+
 def test_scratch_is_removed(spark, tmp_path):
     with Sidetrip(spark, spark.createDataFrame(sidetrip.generate(users=30)), scratch=str(tmp_path)) as job:
         lists = job.recommend().recommendations

@@ -1,5 +1,6 @@
 import re
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +10,7 @@ import sidetrip
 from samples import TINY_BLOCKS, as_lists, random_checkins, saved, whole
 from sidetrip import Sidetrip
 from sidetrip.models.ranker.learning import Learnt
+from sidetrip.models.ranker.trees import Tree
 
 ALL_SIGNALS = ["people", "friends", "place", "trend", "standing", "category", "hours", "alpha", "npmi"]
 
@@ -21,6 +23,16 @@ def job(sail, city):
 @pytest.fixture
 def rows(city):
     return pd.read_csv(city / "checkins.csv", parse_dates=["timestamp"])
+
+
+def test_trees_as_tables_score_as_lightgbm_does():
+    raw = np.random.default_rng(0).normal(size=(4, 3000)).round(1).astype(np.float32)
+    settings = {"num_leaves": 15, "verbose": -1, "boost_from_average": False}
+    booster = lightgbm.train(settings, lightgbm.Dataset(raw.T, raw[0] * raw[1] + raw[2]), 10)
+    trees = [Tree.of(tree, 4) for tree in booster.dump_model()["tree_info"]]
+    assert sum(tree.values[tree.leaves(raw)] for tree in trees) == pytest.approx(booster.predict(raw.T))
+    moved = abs(sum(tree.paths[tree.leaves(raw)] for tree in trees)).mean(axis=0)
+    assert moved[2] > 10 * moved[3]
 
 
 def test_it_beats_plain_cf_and_spread_adds_diversity(job):

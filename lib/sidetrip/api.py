@@ -27,6 +27,8 @@ from sidetrip.ingest.rows import REJECTED
 from sidetrip.ingest.sources import Given
 from sidetrip.models.offered import Offered
 
+OFFERED = {"custom": {Offered.name: Offered()}}
+
 
 @contextmanager
 def session(engine: EngineName = "spark") -> Iterator[SparkSession]:
@@ -96,23 +98,27 @@ class Sidetrip:
 
     def rerank(self, candidates: Given, settings: Mapping[str, Any] | None = None, **more: Any) -> Result:
         """Lists from your own `user_id`, `poi_id` and `score`, through the safety rules, filters and reranker."""
-        config = self._config.changed(
-            {**(settings or {}), **more, "model": Offered.name, "custom": {Offered.name: Offered()}}
-        )
+        config = self._config.changed({**(settings or {}), **more, **OFFERED, "model": Offered.name})
         return self._recommend(config, candidates=candidates)
 
     def evaluate(
-        self, pipelines: Sequence[Any] = (), settings: Mapping[str, Any] | None = None, test: Given | None = None
+        self,
+        pipelines: Sequence[Any] = (),
+        settings: Mapping[str, Any] | None = None,
+        test: Given | None = None,
+        candidates: Given | None = None,
     ) -> DataFrame:
-        """Metrics of pipelines such as `"usg+time-overlap"`, on a split of the check-ins or on `test`."""
-        config = self._config.changed(
-            {**(settings or {}), **({"evaluate.pipelines": list(pipelines)} if pipelines else {})}
-        )
+        """Metrics of pipelines such as `"usg+time-overlap"`, on a split of the check-ins or on `test`.
+
+        Your own `candidates`, as for `rerank`, take part as the model `candidates`.
+        """
+        config = self._config.changed(settings or {})
+        config = config.changed({"evaluate.pipelines": list(pipelines)}) if pipelines else config
+        config = config if candidates is None else config.changed(OFFERED)
         entries = contestants(config)
-        inputs = self._inputs(config, test=config.evaluate.test_file if test is None else test)
-        return self._metrics(
-            Experiment(split_history(self._work, inputs, config, tuning=False)).measure(entries, config.ks).rows
-        )
+        inputs = self._inputs(config, test=config.evaluate.test_file if test is None else test, candidates=candidates)
+        experiment = Experiment(split_history(self._work, inputs, config, tuning=False))
+        return self._metrics(experiment.measure(entries, config.ks).rows)
 
     def tune(self, settings: Mapping[str, Any] | None = None, **more: Any) -> dict[str, Any]:
         """The best settings of a search, in the form that `recommend` takes."""

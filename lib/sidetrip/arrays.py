@@ -163,8 +163,18 @@ def among_best(run: Array, score: Array, count: int | Array) -> Array:
     return np.flatnonzero(keep)
 
 
-def best_in_runs(run: Array, score: Array, tie: Array, count: int) -> Array:
-    """Indices of the `count` highest scores in each run, best first, with ties to the lower `tie`."""
+def top_in_runs(run: Array, score: Array, tie: Array, count: int) -> Array:
+    """Indices of the `count` highest scores in each run, in rising order of the index. Ties go to the lower `tie`."""
     kept = among_best(run, score, count)
-    kept = kept[np.lexsort((tie[kept], -score[kept], run[kept]))]
-    return kept[place_in_run(run[kept]) < count]
+    run, score = run[kept], score[kept]
+    last = score == -highest_in_run(run, -score)
+    edge = np.flatnonzero(last)
+    edge = edge[ordering(run[edge], tie[kept[edge]])]
+    room = count - np.bincount(run, ~last)[run[edge]]
+    return np.delete(kept, edge[place_in_run(run[edge]) >= room])
+
+
+def best_in_runs(run: Array, score: Array, tie: Array, count: int) -> Array:
+    """As `top_in_runs`, with the best of each run first."""
+    kept = top_in_runs(run, score, tie, count)
+    return kept[np.lexsort((tie[kept], -score[kept], run[kept]))]

@@ -118,7 +118,7 @@ class Limits(Settings):
     """Most check-ins for a model that is fitted in one task."""
     fit_pairs: int = Field(5_000_000_000, ge=1)
     """Most users times POIs for a model that scores every POI for every user."""
-    block_work: int = Field(20_000_000, ge=1)
+    block_work: int = Field(40_000_000, ge=1)
     """Estimated work in one block; a typical user is 5,000. Changes speed and memory, never the lists."""
     shard_bytes: int = Field(24_000_000, ge=1)
     """Input bytes for each shard of the history. Changes speed and memory, never the lists."""

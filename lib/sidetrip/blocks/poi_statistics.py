@@ -14,7 +14,11 @@ from sidetrip.signals.hours import HOURS
 TREND_HALF_LIVES = {"new_week": 7, "new_month": 30, "new_season": 90}
 """First-time visitors, each of whom counts half as much after this many days."""
 NEW_DAYS_HALF_LIFE = 45
-NUMBERS = ("checkins", "idle_days", "age_days", *TREND_HALF_LIVES, "new_days", "steadiness", "draw_km", "visitor_size")
+RECENT_HALF_LIFE = 30
+NUMBERS = (
+    *("checkins", "recent_checkins", "idle_days", "age_days", *TREND_HALF_LIVES),
+    *("new_days", "steadiness", "draw_km", "visitor_size"),
+)
 """`new_days` counts the days that brought a first-time visitor, fading likewise, and `steadiness` is their number for
 each visitor: low for a one-off event. `draw_km` and `visitor_size` are geometric means over the visitors, of the
 distance from home and of the POIs visited."""
@@ -55,6 +59,7 @@ def poi_statistics(mail: Mail, facts: Facts, now: int, min_visitors: int) -> pa.
     np.maximum.at(age_days, poi, days)
     numbers = {"checkins": np.bincount(poi, count, size), "idle_days": idle_days, "age_days": age_days}
     numbers |= {name: _faded(poi[first], days[first], half_life, size) for name, half_life in TREND_HALF_LIVES.items()}
+    numbers["recent_checkins"] = _faded(poi, days, RECENT_HALF_LIFE, size)
     new_days = np.sort(poi[first] << 16 | days[first].astype(np.int64))
     new_days = new_days[starts_run(new_days)]
     numbers["new_days"] = _faded(new_days >> 16, new_days & 0xFFFF, NEW_DAYS_HALF_LIFE, size)

@@ -12,8 +12,18 @@ from pathlib import Path
 from sidetrip.engine.jars import cache_folder
 
 PACKAGE = Path(__file__).parent.parent
-EXECUTOR_PACKAGES = ("numpy", "pandas", "pyarrow", "scipy", "lightgbm", "pydantic", "tzfpy")
-DRIVER_PACKAGES = ("typer", "rich", "deltalake", "delta-spark", "optuna", "tomli-w", "spacy", "en-core-web-lg")
+EXECUTOR_PACKAGES = ("numpy", "pandas", "pyarrow", "scipy", "pydantic", "tzfpy")
+DRIVER_PACKAGES = (
+    "lightgbm",
+    "typer",
+    "rich",
+    "deltalake",
+    "delta-spark",
+    "optuna",
+    "tomli-w",
+    "spacy",
+    "en-core-web-lg",
+)
 FROM_SPARK = ("pyspark", "py4j")
 
 

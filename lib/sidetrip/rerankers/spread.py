@@ -8,7 +8,6 @@ from sidetrip.component import Request
 from sidetrip.rerankers.base import Reranker, Shortlist, take_best
 from sidetrip.signals import hours
 
-SPILL = 0.1
 RECENT_PRIOR = 5
 
 
@@ -29,7 +28,7 @@ def spread(worth: Array, views: list[Array], real: Array, diversity: float, k: i
 class Spread(Reranker):
     name = "spread"
 
-    diversity: float = Field(7, ge=0, le=1000)
+    diversity: float = Field(5, ge=0, le=1000)
     """Trades precision for diversity: 0 keeps the model's order, and more spreads the list further."""
     candidates: int | None = Field(None, ge=1, le=1000)
     """Candidates to choose from. Unset: 6k."""
@@ -47,8 +46,7 @@ class Spread(Reranker):
         chance = (shortlist.score - np.minimum(shortlist.score.min(axis=1, keepdims=True), 0)) * real
         worth = ratio(chance, ratio(chance[:, :k].sum(axis=1), real[:, :k].sum(axis=1))[:, None])
         distinct, index = np.unique(shortlist.poi, return_inverse=True)
-        ever = hours.shrunk(hours.smoothed(pois.hours[distinct], SPILL), profile, self.prior)
+        ever = hours.shrunk(pois.hours[distinct], profile, self.prior)
         # The second view doubts the hours of a POI that has had few check-ins lately: by chance, they look distinct.
-        lately = (pois["new_month"] * pois["checkins"] / pois.visitors)[distinct, None]
-        lasting = hours.shrunk(ever * lately, profile, RECENT_PRIOR)
+        lasting = hours.shrunk(ever * pois["recent_checkins"][distinct, None], profile, RECENT_PRIOR)
         return spread(worth, [view.astype(np.float32)[index] for view in (ever, lasting)], real, self.diversity, k)

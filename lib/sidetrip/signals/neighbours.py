@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.sparse import csr_array
 
-from sidetrip.arrays import Array, best_in_runs, entries_where, refilled, row_of
+from sidetrip.arrays import Array, entries_where, refilled, row_of, top_in_runs
 from sidetrip.keys import fraction
 
 WALK_VISITORS = 500
@@ -59,5 +59,5 @@ class Links:
         row, walk, shared = row_of(sums), sums.data >> COUNT_BITS, sums.data & (1 << COUNT_BITS) - 1
         pairs = np.flatnonzero((shared > 1) & (sums.indices != users[row]))
         keep = np.zeros(sums.nnz, bool)
-        keep[pairs[best_in_runs(row[pairs], walk[pairs], sums.indices[pairs], count)]] = True
+        keep[pairs[top_in_runs(row[pairs], walk[pairs], sums.indices[pairs], count)]] = True
         return entries_where(refilled(sums, walk / WALK_SCALE), keep).sorted_indices()

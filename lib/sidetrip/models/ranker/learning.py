@@ -5,13 +5,12 @@ probability of softmax(score). Sums avoid BLAS, whose results depend on its thre
 """
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from sidetrip.arrays import Array, highest_in_run
 from sidetrip.models.ranker.features import Features
+from sidetrip.models.ranker.trees import Tree
 
 LINEAR_PENALTY = 200
 TREE_SETTINGS = {
@@ -37,7 +36,7 @@ def softmax(run: Array, scores: Array) -> Array:
 @dataclass
 class Learnt:
     weights: Array
-    trees: str
+    trees: list[Tree]
 
     @classmethod
     def fit(cls, run: Array, chosen: Array, raw: Array, logs: Array, trees: int, seed: int) -> "Learnt":
@@ -60,54 +59,27 @@ class Learnt:
             expected = choices * softmax(run, start + scores)
             return expected - chosen, expected
 
-        examples = lightgbm.Dataset(raw.T, chosen)
-        return cls(
-            weights,
-            lightgbm.train(TREE_SETTINGS | {"objective": slopes, "seed": seed}, examples, trees).model_to_string(),
+        booster = lightgbm.train(
+            TREE_SETTINGS | {"objective": slopes, "seed": seed}, lightgbm.Dataset(raw.T, chosen), trees
         )
-
-
-class Scorer:
-    """A learnt model, ready to use in one task."""
-
-    def __init__(self, learnt: Learnt) -> None:
-        import lightgbm
-
-        self._weights, self._trees = learnt.weights, lightgbm.Booster(model_str=learnt.trees)
+        return cls(weights, [Tree.of(tree, len(raw)) for tree in booster.dump_model()["tree_info"]])
 
     def chances(self, row: Array, features: Features) -> Array:
-        boost = self._trees.predict(np.ascontiguousarray(features.raw.T), raw_score=True, num_threads=1)
-        return softmax(row, weighted_sum(self._weights, features.logs) + boost)
-
-    @cached_property
-    def _paths(self) -> Array:
-        """Trees by leaves by features: how far the splits on each feature move the score on the way to the leaf."""
-        trees = self._trees.dump_model()["tree_info"]
-        paths = np.zeros((len(trees), max(tree["num_leaves"] for tree in trees), self._trees.num_feature()))
-
-        def descend(tree: int, node: dict[str, Any], moved: Array) -> None:
-            if "split_feature" not in node:
-                paths[tree, node.get("leaf_index", 0)] = moved
-                return
-            for child in (node["left_child"], node["right_child"]):
-                further = moved.copy()
-                further[node["split_feature"]] += (
-                    child.get("leaf_value", child.get("internal_value")) - node["internal_value"]
-                )
-                descend(tree, child, further)
-
-        for number, tree in enumerate(trees):
-            descend(number, tree["tree_structure"], np.zeros(paths.shape[2]))
-        return paths
+        scores = weighted_sum(self.weights, features.logs)
+        for tree in self.trees:
+            scores += tree.values.take(tree.leaves(features.raw))
+        return softmax(row, scores)
 
     def pushes(self, row: Array, features: Features, pairs: Array) -> dict[str, Array]:
         """By group of signals: how far it lifts each of these pairs' scores above the user's average candidate."""
-        leaves = np.asarray(self._trees.predict(features.raw[:, pairs].T, pred_leaf=True, num_threads=1))
+        raw = features.raw.take(pairs, axis=1)
+        moved = np.zeros(raw.T.shape)
+        for tree in self.trees:
+            moved += tree.paths.take(tree.leaves(raw), axis=0)
         pushes = {}
         for group in dict.fromkeys(features.raw_groups):
             own = np.equal(features.log_groups, group)
-            linear = weighted_sum(self._weights[own], features.logs[own])
+            linear = weighted_sum(self.weights[own], features.logs[own])
             usual = np.bincount(row, linear)[row[pairs]] / np.bincount(row)[row[pairs]]
-            paths = self._paths[:, :, np.equal(features.raw_groups, group)].sum(axis=2)
-            pushes[str(group)] = linear[pairs] - usual + paths[np.arange(len(paths)), leaves].sum(axis=1)
+            pushes[str(group)] = linear[pairs] - usual + moved[:, np.equal(features.raw_groups, group)].sum(axis=1)
         return pushes

@@ -22,7 +22,7 @@ from sidetrip.history.facts import Facts
 from sidetrip.keys import fraction, scrambled
 from sidetrip.models.base import Model, Scores
 from sidetrip.models.ranker.features import Features
-from sidetrip.models.ranker.learning import Learnt, Scorer
+from sidetrip.models.ranker.learning import Learnt
 from sidetrip.models.ranker.reasons import PEOPLE, reasons
 from sidetrip.models.ranker.signals import ALPHA, Group, Pairs, cosine_votes
 
@@ -132,14 +132,11 @@ class Ranker(Model):
         pairs = pairs[known[pairs.row]]
         if not len(pairs.row):
             return Scores(pairs.row, pairs.poi, pairs.walk)
-        scorer, features = (
-            block.cached(self.label, lambda: Scorer(learnt)),
-            Features.of(pairs, self._groups(block.facts)),
-        )
+        features = Features.of(pairs, self._groups(block.facts))
 
         def explain(picks: Array) -> list[str]:
             return (
-                reasons(pairs, features.signals, scorer.pushes(pairs.row, features, picks), picks) if len(picks) else []
+                reasons(pairs, features.signals, learnt.pushes(pairs.row, features, picks), picks) if len(picks) else []
             )
 
-        return Scores(pairs.row, pairs.poi, scorer.chances(pairs.row, features), explain)
+        return Scores(pairs.row, pairs.poi, learnt.chances(pairs.row, features), explain)

@@ -12,13 +12,13 @@ from scipy.spatial.distance import cdist
 from sidetrip.arrays import (
     Array,
     among_best,
-    best_in_runs,
     entries_where,
     lookup,
     refilled,
     row_of,
     row_shares,
     sparse,
+    top_in_runs,
 )
 from sidetrip.blocks.block import Block
 from sidetrip.blocks.reach import MOST_FRIENDS
@@ -103,7 +103,7 @@ class Pairs:
         limited = np.isfinite(request.limits_km)  # a distance limit may rule out any share of the best
         best = among_best(row, promise, np.where(limited, len(block.pois), count + request.sizes))
         best = best[request.permitted(row[best], poi[best])]
-        best = best[best_in_runs(row[best], promise[best], poi[best], count)]
+        best = best[top_in_runs(row[best], promise[best], poi[best], count)]
         best = best[np.argsort(row[best] * len(block.pois) + poi[best])]
         return cls(request, row[best], poi[best], walk.data[best], votes.data[best])
 
