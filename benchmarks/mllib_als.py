@@ -1,6 +1,6 @@
 """Peer: Spark MLlib's implicit ALS, from a check-in CSV to each user's ten best unvisited POIs.
 
-python benchmarks/mllib_als.py CHECKINS.csv OUT
+python benchmarks/mllib_als.py CHECKINS.csv OUT [K]
 """
 
 import os
@@ -10,7 +10,6 @@ from pyspark.ml.recommendation import ALS
 from pyspark.sql import DataFrame, SparkSession, Window
 from pyspark.sql import functions as F
 
-K = 10
 # ALS cannot leave out visited POIs, so it is asked for more. Asking for enough to fill every list would slow it down.
 DEPTH = 100
 
@@ -20,7 +19,7 @@ def numbered(visits: DataFrame, name: str) -> DataFrame:
     return ids.withColumn(name, F.row_number().over(Window.orderBy(f"{name}_id"))).cache()
 
 
-def main(checkins: str, out: str) -> None:
+def main(checkins: str, out: str, k: str = "10") -> None:
     cores = os.cpu_count() or 1
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Spark runs a task on each core already
     settings = {
@@ -38,7 +37,7 @@ def main(checkins: str, out: str) -> None:
     model = als.setNumBlocks(2 * cores).fit(ratings)
     best = model.recommendForAllUsers(DEPTH).select("user", F.inline("recommendations"))
     rank = F.row_number().over(Window.partitionBy("user").orderBy(F.desc("rating"), "poi"))
-    top = best.join(ratings, ["user", "poi"], "left_anti").withColumn("rank", rank).where(F.col("rank") <= K)
+    top = best.join(ratings, ["user", "poi"], "left_anti").withColumn("rank", rank).where(F.col("rank") <= int(k))
     named = top.join(users, "user", "inner").join(pois, "poi", "inner")
     named.select("user_id", "poi_id", "rank").write.mode("overwrite").parquet(out)
 
