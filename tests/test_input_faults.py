@@ -56,6 +56,12 @@ def test_bad_rows_of_side_files(run, out, tmp_path):
     }
 
 
+def test_the_record_of_a_refusal_quotes_no_checkin(run, out, tmp_path):
+    (path := tmp_path / "rows.csv").write_text(f'{TEXT}somebody,"somewhere\n{TEXT}')
+    assert "somebody" in run(path, status=2).err
+    assert table(out, "runs").message[0].endswith("swallows the rows after ...")
+
+
 def test_too_many_bad_rows_publish_nothing_and_can_be_looked_at(run, out, tmp_path):
     path = saved(ROWS.assign(user_id=ROWS.user_id.where(ROWS.index >= 16, "")), tmp_path / "rows.csv")
     assert "16 of 300 rows were rejected, more than input.max_rejected" in run(path, status=2).err

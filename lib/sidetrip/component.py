@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from sidetrip.arrays import Array, column, lookup
+from sidetrip.arrays import Array, among_best, column, lookup, top_in_runs
 from sidetrip.blocks.block import Block
 from sidetrip.blocks.reach import Reach
 from sidetrip.history.build import History
@@ -70,3 +70,10 @@ class Request:
         if np.isfinite(self.limits_km).any():
             keep &= self.km_from_home(row, poi) <= self.limits_km[row]
         return keep
+
+    def best_permitted(self, row: Array, poi: Array, score: Array, count: int) -> Array:
+        """Indices of each user's `count` best permitted pairs, out of pairs whose POIs pass the safety rules."""
+        limited = np.isfinite(self.limits_km)  # a distance limit may rule out any share of the best
+        best = among_best(row, score, np.where(limited, len(self.block.pois), count + self.sizes))
+        best = best[self.permitted(row[best], poi[best])]
+        return best[top_in_runs(row[best], score[best], poi[best], count)]

@@ -11,16 +11,22 @@ class Progress:
     def __init__(self) -> None:
         self.seconds: dict[str, float] = {}
         self.notes: list[str] = []
+        self._within = False
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
-        start, spent = time.perf_counter(), None
+        """A stage within another counts as part of it."""
+        if self._within:
+            yield
+            return
+        start, spent, self._within = time.perf_counter(), None, True
         self.began(name)
         try:
             yield
             spent = time.perf_counter() - start
             self.seconds[name] = round(self.seconds.get(name, 0) + spent, 2)
         finally:
+            self._within = False
             self.ended(name, spent)
 
     def note(self, text: str) -> None:

@@ -125,7 +125,8 @@ class Search:
         least = 0 if self.max_loss is None else (1 - self.max_loss) * reference["precision"]
         while len(done) < self.config.tune.trials:
             drawn = self._draw(done, min(TRIALS_AT_ONCE, self.config.tune.trials - len(done)))
-            rows = experiment.measure([plain, *self._contestants(drawn)], [k]).rows
+            with history.work.progress.stage("trials"):
+                rows = experiment.measure([plain, *self._contestants(drawn)], [k]).rows
             for number, values in enumerate(drawn):
                 found = _by_metric(rows, str(number))
                 done = [*done, Trial(values, self._settings(values), found, max(least - found.get("precision", 0), 0))]

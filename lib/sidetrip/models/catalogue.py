@@ -1,6 +1,7 @@
 """The one path of the published baselines: fit in one task on the whole history, then score every POI by blocks."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -26,8 +27,8 @@ class CatalogueModel(Model):
         """Whatever `table` needs beside the block. It is pickled, and numbers users and POIs as every block does."""
 
     @abstractmethod
-    def table(self, block: Block, fitted: Any, users: Array) -> Array:
-        """Users by POIs: scores, or `NO_EVIDENCE`."""
+    def table(self, block: Block, fitted: Any, users: Array) -> Array | csr_array:
+        """Users by POIs. A POI without a score is `NO_EVIDENCE` in a dense table, and absent from a sparse one."""
 
     def reach(self) -> Reach:
         return Reach(everyone=True)
@@ -51,28 +52,36 @@ class CatalogueModel(Model):
     def score(self, request: Request) -> Scores:
         block, users = request.block, request.users
         fitted = block.cached("objects", block.mail.objects)[self.label]
-        table = np.ascontiguousarray(self.table(block, fitted, users), float)
-        visited = block.ever_visited[users]
-        table[row_of(visited), visited.indices] = NO_EVIDENCE
-        table[:, ~block.pois.allowed] = NO_EVIDENCE
-        table[block.sizes[users] == 0] = NO_EVIDENCE
-        if np.isfinite(request.limits_km).any():
-            table[km_table(request.homes, block.pois.point) > request.limits_km[:, None]] = NO_EVIDENCE
-        surplus = max(table.shape[1] - request.pool, 0)
-        floor = np.partition(table, surplus, axis=1)[:, surplus, None]
-        row, poi = np.nonzero(table >= np.maximum(floor - 1e-9 * abs(floor), -np.finfo(float).max))
-        value = _rounded(table[row, poi])
-        best = best_in_runs(row, value, poi, request.pool)
+        table = self.table(block, fitted, users)
+        if isinstance(table, csr_array):
+            row, poi, value = row_of(table), table.indices, table.data
+        else:
+            row, poi, value = _contenders(request, np.ascontiguousarray(table, float))
+        value, known = _rounded(value), np.flatnonzero(block.pois.allowed[poi] & (block.sizes[users] > 0)[row])
+        best = known[request.best_permitted(row[known], poi[known], value[known], request.pool)]
         return Scores(row[best], poi[best], value[best])
+
+
+def _contenders(request: Request, table: Array) -> tuple[Array, Array, Array]:
+    """The rows, POIs and scores of the cells that can be among a user's best, without listing all cells."""
+    pois = np.flatnonzero(request.block.pois.allowed)
+    table = table.take(pois, axis=1)
+    if np.isfinite(request.limits_km).any():
+        table[km_table(request.homes, request.block.pois.point[pois]) > request.limits_km[:, None]] = NO_EVIDENCE
+    kept = []
+    for scores, count in zip(table, request.pool + request.sizes, strict=True):
+        scored = np.flatnonzero(scores > NO_EVIDENCE)
+        if len(scored) > count:
+            floor = np.partition(scores[scored], -count)[-count]
+            scored = scored[scores[scored] >= floor - 1e-9 * abs(floor)]
+        kept.append(scored)
+    row, place = np.repeat(np.arange(len(kept)), list(map(len, kept))), np.concatenate(kept)
+    return row, pois[place], table[row, place]
 
 
 def _rounded(values: Array) -> Array:
     """Without the last bits, which depend on the order of a sum: scores that should tie then do."""
     return ((values.view(np.int64) + (1 << NOISE_BITS - 1)) >> NOISE_BITS << NOISE_BITS).view(float)
-
-
-def positive(table: Array) -> Array:
-    return np.where(table > 0, table, NO_EVIDENCE)
 
 
 def homes(block: Block) -> Array:
@@ -87,6 +96,12 @@ def pois_of(matrix: csr_array, user: int) -> tuple[Array, Array]:
     """The POIs of one row, and their values."""
     stored = slice(matrix.indptr[user], matrix.indptr[user + 1])
     return matrix.indices[stored], matrix.data[stored]
+
+
+def stacked(rows: Sequence[tuple[Array, Array]], shape: tuple[int, int]) -> csr_array:
+    """The reverse of `pois_of`, for all rows."""
+    pois, values = zip(*rows, strict=True)
+    return csr_array((np.concatenate(values), np.concatenate(pois), np.cumsum([0, *map(len, pois)])), shape)
 
 
 def dots(users: Array, pois: Array, pattern: csr_array) -> Array:

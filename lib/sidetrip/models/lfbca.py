@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from sidetrip.arrays import Array, row_shares, unit_rows
 from sidetrip.blocks.block import Block
-from sidetrip.models.catalogue import NO_EVIDENCE, CatalogueModel, pois_of, positive
+from sidetrip.models.catalogue import NO_EVIDENCE, CatalogueModel, pois_of
 from sidetrip.signals.geo import chord_of
 
 
@@ -55,7 +55,8 @@ class Lfbca(CatalogueModel):
             mass = self.beta * similar + (1 - self.beta) * (fitted.friends_back @ mass)
             banked += self.keep * (1 - self.keep) ** step * mass
         banked[start] = 0
-        table = positive((fitted.visits_back @ banked).T)
+        table = (fitted.visits_back @ banked).T
+        table[table <= 0] = NO_EVIDENCE
         for row, user in enumerate(users if self.radius_km else ()):
             own = KDTree(block.pois.point[pois_of(block.visited, user)[0]])
             gaps, _ = own.query(block.pois.point, distance_upper_bound=chord_of(self.radius_km or 0))

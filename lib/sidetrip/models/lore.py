@@ -8,9 +8,9 @@ from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
 
-from sidetrip.arrays import Array, ordering, place_in_run, refilled, row_of, row_shares, sparse
+from sidetrip.arrays import Array, entries_where, lookup, ordering, place_in_run, refilled, row_of, row_shares, sparse
 from sidetrip.blocks.block import Block
-from sidetrip.models.catalogue import NO_EVIDENCE, CatalogueModel, homes, pois_of
+from sidetrip.models.catalogue import CatalogueModel, homes, pois_of
 from sidetrip.signals.geo import km_between
 
 LEAST_BANDWIDTH = 0.001
@@ -57,18 +57,15 @@ class Lore(CatalogueModel):
         closeness = refilled(friends, 1 - km / (1 + farthest[row_of(friends)]))
         return Fitted(row_shares(recency), row_shares(transitions), row_shares(closeness))
 
-    def table(self, block: Block, fitted: Fitted, users: Array) -> Array:
+    def table(self, block: Block, fitted: Fitted, users: Array) -> csr_array:
         sequential = fitted.recency[users] @ fitted.transitions
-        social = (fitted.closeness[users] @ block.counts).toarray()
+        sequential = entries_where(sequential, block.pois.allowed[sequential.indices])
+        friends = lookup(fitted.closeness[users] @ block.counts, row_of(sequential), sequential.indices)
+        logs = np.log(sequential.data * np.where(friends > 0, friends, 1))
         degrees = np.column_stack([block.pois.latitude, block.pois.longitude])
-        table = np.full(social.shape, NO_EVIDENCE)
         for row, user in enumerate(users):
-            pois, chance = pois_of(sequential, row)
-            pois, chance = pois[block.pois.allowed[pois]], chance[block.pois.allowed[pois]]
-            if len(pois):
-                friends = social[row, pois]
-                logs = np.log(chance * np.where(friends > 0, friends, 1))
-                logs += log_density(degrees[pois_of(block.visited, user)[0]], degrees[pois])
-                # The product is 0 without a friend's visit. Those POIs come second, ranked by the other two factors.
-                table[row, pois] = (friends > 0) + 0.5 + np.arctan(logs / 20) / np.pi
-        return table
+            if len(pois := pois_of(sequential, row)[0]):
+                density = log_density(degrees[pois_of(block.visited, user)[0]], degrees[pois])
+                logs[sequential.indptr[row] : sequential.indptr[row + 1]] += density
+        # The product is 0 without a friend's visit. Those POIs come second, ranked by the other two factors.
+        return refilled(sequential, (friends > 0) + 0.5 + np.arctan(logs / 20) / np.pi)

@@ -9,9 +9,9 @@ from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 from scipy.spatial.distance import pdist
 
-from sidetrip.arrays import Array, ratio, refilled, row_of, spans, unit_rows
+from sidetrip.arrays import Array, entries_where, ratio, refilled, row_of, share_of_highest, spans, unit_rows
 from sidetrip.blocks.block import Block
-from sidetrip.models.catalogue import CatalogueModel, pois_of, positive
+from sidetrip.models.catalogue import CatalogueModel, pois_of, stacked
 from sidetrip.signals.geo import EARTH_KM, arc_km, km_between, km_table
 
 FLOOR_KM = 0.01
@@ -73,6 +73,8 @@ def _log_distances(own: Array, points: Array, slack: Array | float = 0) -> Array
 
 def geographic(points: Array, clusters: Clusters, own: Array, exponent: float) -> tuple[Array, Array]:
     """The unvisited POIs that matter, and `exp(g - max g)` for each, where `g = b * sum of ln km` to the user's."""
+    if not len(own):
+        return own, np.zeros(0)
     bounds = exponent * _log_distances(points[own], clusters.centres, np.sign(exponent) * clusters.radii)
     order = np.argsort(-bounds, kind="stable")
     pois, scores, best, done, step = [], [], -np.inf, 0, 4
@@ -116,18 +118,20 @@ class Usg(CatalogueModel):
             influence[part] = self.eta * jaccard(friends, *edges) + (1 - self.eta) * jaccard(block.visited, *edges)
         return Fitted(power_law_exponent(block), Clusters(block.pois.point), refilled(friends, influence))
 
-    def table(self, block: Block, fitted: Fitted, users: Array) -> Array:
+    def table(self, block: Block, fitted: Fitted, users: Array) -> csr_array:
         unit = block.cached("unit visits", lambda: unit_rows(block.visited))
         own = block.visited[users]
-        table = np.zeros(own.shape)
+        visited = own.astype(bool).toarray()
         similar = unit[users] @ block.cached("unit visitors", lambda: unit.T.tocsr())
+        table = csr_array(own.shape)
         for weight, people in ((1 - self.alpha - self.beta, similar), (self.alpha, fitted.influence[users])):
-            part = (people @ block.visited).toarray()
-            part[row_of(own), own.indices] = 0
-            part *= ratio(np.full((len(users), 1), weight), part.max(axis=1, keepdims=True))
-            table += part
-        for row, user in enumerate(users):
-            if fitted.exponent is not None and block.sizes[user]:
-                pois, scores = geographic(block.pois.point, fitted.clusters, pois_of(own, row)[0], fitted.exponent)
-                table[row, pois] += self.beta * scores
-        return positive(table)
+            part = people @ block.visited
+            part = entries_where(part, ~visited[row_of(part), part.indices])
+            table += refilled(part, weight * share_of_highest(row_of(part), part.data))
+        if fitted.exponent is not None:
+            near = [
+                geographic(block.pois.point, fitted.clusters, pois_of(own, row)[0], fitted.exponent)
+                for row in range(len(users))
+            ]
+            table += self.beta * stacked(near, own.shape)
+        return table

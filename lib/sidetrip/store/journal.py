@@ -29,6 +29,8 @@ Record = dict[str, Any]
 
 SCRATCH = "_scratch"
 RUN_ID = re.compile(rf".*/{SCRATCH}/(\d{{8}}T\d{{6}}Z-[0-9a-f]{{8}})/.*")
+QUOTED_INPUT = re.compile(r"""(?:(?<=found )|(?<=rows after )|(?<= ids ))['"].*['"]""")
+"""A refusal may quote the input, and `runs` is kept for ever."""
 RECORD_BYTES = 1 << 26
 PUBLISHED = "published"
 
@@ -182,7 +184,7 @@ class Journal:
     def _conclude(self, status: str, message: str | None) -> None:
         progress = self.work.progress
         if self.record["status"] != PUBLISHED:
-            self.record |= {"status": status, "message": message}
+            self.record |= {"status": status, "message": message and QUOTED_INPUT.sub("...", message)}
         self.record |= {"stages": json.dumps(progress.seconds), "notes": json.dumps(progress.notes)}
         self.record["seconds"] = round((datetime.now(UTC) - self.record["started"]).total_seconds(), 1)
         self._save()

@@ -11,14 +11,12 @@ from scipy.spatial.distance import cdist
 
 from sidetrip.arrays import (
     Array,
-    among_best,
     entries_where,
     lookup,
     refilled,
     row_of,
     row_shares,
     sparse,
-    top_in_runs,
 )
 from sidetrip.blocks.block import Block
 from sidetrip.blocks.reach import MOST_FRIENDS
@@ -100,10 +98,7 @@ class Pairs:
         votes = refilled(shared, cosines.astype(np.float32)) @ visits.offered
         promise = row_shares(walk).data + row_shares(votes).data
         row, poi = row_of(walk), walk.indices
-        limited = np.isfinite(request.limits_km)  # a distance limit may rule out any share of the best
-        best = among_best(row, promise, np.where(limited, len(block.pois), count + request.sizes))
-        best = best[request.permitted(row[best], poi[best])]
-        best = best[top_in_runs(row[best], promise[best], poi[best], count)]
+        best = request.best_permitted(row, poi, promise, count)
         best = best[np.argsort(row[best] * len(block.pois) + poi[best])]
         return cls(request, row[best], poi[best], walk.data[best], votes.data[best])
 
