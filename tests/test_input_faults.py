@@ -91,6 +91,7 @@ def faults(rows):
             rows.assign(**{rows.columns[0].upper(): "x"}).to_csv().encode(),
             "choose one with input.columns",
         ),
+        "json array": (rows.to_json(orient="records", date_format="iso").encode(), "save it as JSON Lines"),
         "cut-off gzip": (gzip.compress(many.encode())[:-30], "gzip file is cut off"),
         "cut-off parquet": (as_parquet(rows)[:-30], "Parquet file is cut off"),
         "latin-1": (many.encode() + b"caf\xe9\n", "not utf-8: set input.encoding"),

@@ -1,6 +1,7 @@
 """Delimited text and JSON Lines to tables of strings."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple, TextIO
@@ -45,6 +46,8 @@ def head_of(text: TextIO) -> list[str]:
 
 def layout_of(head: Sequence[str], role: Role, settings: Input) -> Layout | None:
     """None stands for JSON Lines."""
+    if re.match(r"\s*\[\s*\{", "".join(head[:2])):
+        raise InputError("is one JSON array: save it as JSON Lines, with an object on each line")
     return None if head[0].lstrip().startswith("{") else find_layout(head, role, settings)
 
 

@@ -12,9 +12,9 @@ from sidetrip.arrays import Array, highest_in_run
 from sidetrip.models.ranker.features import Features
 from sidetrip.models.ranker.trees import Tree
 
-LINEAR_PENALTY = 200
+LINEAR_PENALTY = 75
 TREE_SETTINGS = {
-    **{"num_leaves": 15, "learning_rate": 0.12, "min_data_in_leaf": 100, "lambda_l2": 50, "max_bin": 63},
+    **{"num_leaves": 15, "learning_rate": 0.07, "min_data_in_leaf": 100, "lambda_l2": 50, "max_bin": 63},
     **{"extra_trees": True, "feature_fraction": 0.5},
     **{"deterministic": True, "force_col_wise": True, "num_threads": 1, "verbose": -1},
 }

@@ -53,7 +53,7 @@ class Ranker(Model):
         ("people", "friends", "place", "trend", "standing", "category", "hours"), min_length=1
     )
     """The groups of signals in use. `alpha` and `npmi` can be added."""
-    trees: int = Field(40, ge=1, le=1000)
+    trees: int = Field(80, ge=1, le=1000)
     """Boosted trees."""
     training_users: int = Field(2_000, ge=1, le=20_000)
     """About this many users are sampled to train on, whatever the size of the data."""
