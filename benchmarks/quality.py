@@ -24,7 +24,7 @@ from sidetrip.config import Config
 DEFAULT, ALS = "ranker+spread", "MLlib ALS"
 SHOWN = {"precision": "P@10", "ild": "ILD", "ild_confirmed": "Confirmed ILD", "serendipity": "Serendipity"}
 LABELLED = {"usg": "USG", "usg+time-overlap": "Mo", "relevance+unexpected": "Masud", ALS: ALS, "lfbca": "LFBCA"}
-DIVERSITIES = (0, 1, 2, 3, 5, 8, 12, 20)
+DIVERSITIES = (0, 0.25, 0.5, 0.75, 1.1, 1.5, 2.5, 4)
 INNER_SHARES = ((70, 30), (80, 20), (88, 12))
 ALS_DEPTH = 50
 """More than ten, since the safety rules drop some."""
@@ -69,7 +69,14 @@ def draw(axes: Axes, title: str, points: pd.DataFrame, curve: list[str]) -> None
     for name, label in (LABELLED | {DEFAULT: "Sidetrip's default"}).items():
         colour = "#2563a8" if name == DEFAULT else "#66707a"
         axes.plot(*points.loc[name], "o", color=colour, markersize=8 if name == DEFAULT else 5)
-        axes.annotate(label, tuple(points.loc[name]), xytext=(6, 4), textcoords="offset points", color=colour, size=9)
+        axes.annotate(
+            label,
+            tuple(points.loc[name]),
+            xytext=(6, -9 if name == "lfbca" else 4),
+            textcoords="offset points",
+            color=colour,
+            size=9,
+        )
     axes.set(title=title, xlabel="diversity over the hours (ILD@10)", ylabel="precision@10")
     axes.margins(0.12)
     axes.spines[["top", "right"]].set_visible(False)
