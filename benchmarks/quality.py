@@ -24,7 +24,7 @@ from sidetrip.config import Config
 DEFAULT, ALS = "ranker+spread", "MLlib ALS"
 SHOWN = {"precision": "P@10", "ild": "ILD", "ild_confirmed": "Confirmed ILD", "serendipity": "Serendipity"}
 LABELLED = {"usg": "USG", "usg+time-overlap": "Mo", "relevance+unexpected": "Masud", ALS: ALS, "lfbca": "LFBCA"}
-DIVERSITIES = (0, 0.25, 0.5, 0.75, 1.1, 1.5, 2.5, 4)
+DIVERSITIES = (0, 1, 2, 3, 5, 8, 12, 20)
 INNER_SHARES = ((70, 30), (80, 20), (88, 12))
 ALS_DEPTH = 50
 """More than ten, since the safety rules drop some."""

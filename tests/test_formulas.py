@@ -42,9 +42,8 @@ def test_spread_swaps_only_where_it_is_cheap():
     noon, night = [1, 0], [0, 1]
     view = np.array([[noon, noon, night, night]], float)
     assert spread(worth, [view], real, 0, 3).tolist() == [[0, 1, 2]]
-    assert spread(worth, [view], real, 0.06, 3).tolist() == [[0, 1, 2]]  # two of the three pairs differ
-    assert spread(worth, [view], real, 0.07, 3).tolist() == [[0, 2, 1]]  # 0.9 + 0.07 / (2 / 3) > 1
-    assert spread(worth, [view / 5], real, 0.07, 3).tolist() == [[0, 2, 1]]
+    assert spread(worth, [view], real, 0.07, 2).tolist() == [[0, 1]]  # 0.9 + 0.07 * sqrt(2) < 1
+    assert spread(worth, [view], real, 0.08, 3).tolist() == [[0, 2, 1]]
 
 
 def test_category_distances():

@@ -1,6 +1,5 @@
 """Vectorised operations on sorted keys, runs of rows and sparse matrices."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -82,15 +81,6 @@ def ratio(top: Array, bottom: Array | float) -> Array:
 def shares(counts: Array) -> Array:
     """Rows scaled to sum to 1; an empty row stays 0."""
     return ratio(counts, counts.sum(axis=-1, keepdims=True))
-
-
-def mean_pair_distance(vectors: Array, real: Array, distance: Callable[[Array, Array], Array]) -> Array:
-    """Intra-list distance: the mean over all pairs of a list; 0 with under two POIs."""
-    total = np.zeros(len(vectors))
-    for gap in range(1, vectors.shape[1]):
-        total += (distance(vectors[:, gap:], vectors[:, :-gap]) * real[:, gap:]).sum(axis=1)
-    length = real.sum(axis=1)
-    return ratio(total, length * (length - 1) / 2)
 
 
 def highest_in_run(run: Array, values: Array) -> Array:

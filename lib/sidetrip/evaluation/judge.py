@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from sidetrip import columns
-from sidetrip.arrays import Array, column, lookup, mean_pair_distance, positions, ratio, shares
+from sidetrip.arrays import Array, column, lookup, positions, ratio, shares
 from sidetrip.blocks.block import Block
 from sidetrip.blocks.reach import Reach
 from sidetrip.engine.parcels import Kind, Parcel, pickled
@@ -62,7 +62,7 @@ class Truth:
             explained = _holds(neighbours_pois, np.arange(len(users)), lists.poi).sum(axis=1)
             found["fidelity"] = np.where(found["with_list"], ratio(explained, real.sum(axis=1)), np.nan)
         if "times of day" in block.facts.has:
-            found["ild_confirmed"] = mean_pair_distance(self.confirmed_hours[lists.poi], real, hours.distance)
+            found["ild_confirmed"] = metrics.mean_pair_distance(self.confirmed_hours[lists.poi], real, hours.distance)
             listed, usual = shares(block.pois.hours[lists.poi]), shares(block.pois.hours[base.poi])
             found["serendipity"] = metrics.serendipity(hit, shares(block.hours_of(users)), listed, usual, base.poi >= 0)
         return found

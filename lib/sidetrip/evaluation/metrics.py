@@ -1,10 +1,10 @@
 """Metrics of one user's list, for many users at once. NaN means that a metric does not apply to a user."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from sidetrip.arrays import Array, mean_pair_distance, ratio, shares
+from sidetrip.arrays import Array, ratio, shares
 from sidetrip.blocks.block import Block
 from sidetrip.engine.parcels import Parcel
 from sidetrip.history.kinds import DISTINCT
@@ -13,6 +13,15 @@ from sidetrip.pipeline import Lists
 from sidetrip.signals import geo, hours
 
 PerUser = dict[str, Array]
+
+
+def mean_pair_distance(vectors: Array, real: Array, distance: Callable[[Array, Array], Array]) -> Array:
+    """Intra-list distance: the mean over all pairs of a list; 0 with under two POIs."""
+    total = np.zeros(len(vectors))
+    for gap in range(1, vectors.shape[1]):
+        total += (distance(vectors[:, gap:], vectors[:, :-gap]) * real[:, gap:]).sum(axis=1)
+    length = real.sum(axis=1)
+    return ratio(total, length * (length - 1) / 2)
 
 
 def of_lists(block: Block, lists: Lists) -> PerUser:

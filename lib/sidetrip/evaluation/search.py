@@ -17,7 +17,7 @@ from sidetrip.history.build import History
 ORDERED_WEIGHTS = tuple(f"time_overlap.{name}" for name in ("alpha", "beta", "gamma", "delta"))
 USUAL_SEARCH = {
     **dict.fromkeys(ORDERED_WEIGHTS, Range(low=0.0, high=1.0)),
-    "spread.diversity": Range(low=0.0, high=4.0),
+    "spread.diversity": Range(low=0.0, high=20.0),
     "relevance.alpha": Range(low=1, high=15),
 }
 METRICS = (

@@ -3,36 +3,32 @@
 import numpy as np
 from pydantic import Field
 
-from sidetrip.arrays import Array, mean_pair_distance, ratio
+from sidetrip.arrays import Array, ratio
 from sidetrip.component import Request
 from sidetrip.rerankers.base import Reranker, Shortlist, take_best
 from sidetrip.signals import hours
 
 RECENT_PRIOR = 5
-LEAST_DISTANCE = 0.02
 
 
 def spread(worth: Array, views: list[Array], real: Array, diversity: float, k: int) -> Array:
     """Keep the best candidate; then add the one with the highest `worth + diversity * mean distance to those chosen`.
 
-    Each view is users by candidates by hours. Distances are summed over the views, and measured against the mean
-    distance among the best k, so that `diversity` means the same in a city of sharp hours as in one of vague ones.
+    Each view is users by candidates by hours, and a distance is the mean over the views.
     """
-    usual = np.sum([mean_pair_distance(view[:, :k], real[:, :k], hours.distance) for view in views], axis=0)
-    weight = diversity / np.maximum(usual, LEAST_DISTANCE * len(views))[:, None]
     open_, rows = real.copy(), np.arange(len(worth))
     chosen, distances = [take_best(worth * 0, open_)], np.zeros(worth.shape)
     while len(chosen) < k:
         for view in views:
-            distances += hours.distance(view, view[rows, chosen[-1]][:, None])
-        chosen.append(take_best(worth + weight * distances / len(chosen), open_))
+            distances += hours.distance(view, view[rows, chosen[-1]][:, None]) / len(views)
+        chosen.append(take_best(worth + diversity * distances / len(chosen), open_))
     return np.column_stack(chosen)
 
 
 class Spread(Reranker):
     name = "spread"
 
-    diversity: float = Field(1.1, ge=0, le=1000)
+    diversity: float = Field(5, ge=0, le=1000)
     """Trades precision for diversity: 0 keeps the model's order, and more spreads the list further."""
     candidates: int | None = Field(None, ge=1, le=1000)
     """Candidates to choose from. Unset: 6k."""
