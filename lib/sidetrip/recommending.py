@@ -11,16 +11,16 @@ from pyspark.sql import DataFrame
 from sidetrip import columns
 from sidetrip.arrays import column, positions, shares
 from sidetrip.blocks.block import Block
-from sidetrip.blocks.gather import POI_SHARD, each_block, gather
+from sidetrip.blocks.gather import each_block, gather
 from sidetrip.blocks.plan import plan_for_all
-from sidetrip.blocks.poi_statistics import hour_counts, poi_statistics
+from sidetrip.blocks.poi_statistics import by_hour
 from sidetrip.component import Request
 from sidetrip.config import Config
 from sidetrip.engine.parcels import Kind, Mail, Parcel, Tallies, exchange, merged, only, unpack
 from sidetrip.engine.workspace import Workspace
 from sidetrip.evaluation import metrics
 from sidetrip.evaluation.statistics import Row, Sums, rows_of
-from sidetrip.history import build
+from sidetrip.history import build, kinds
 from sidetrip.history.facts import Facts
 from sidetrip.ingest.inputs import Exclusions, Inputs
 from sidetrip.pipeline import Lists, Pipeline, fit_models
@@ -69,14 +69,17 @@ def _make_lists(pipeline: Pipeline, k: int, shards: int, block: Block) -> Iterat
 
 
 def _catalogue(facts: Facts, min_visitors: int, mail: Mail) -> Iterator[Parcel]:
-    pois = poi_statistics(mail, facts, facts.now, min_visitors)
-    pois, picks = pois.filter(pois["allowed"]), mail[PICKS]
+    places, checkins, picks = mail[kinds.PLACES], mail[kinds.POI_CHECKINS], mail[PICKS]
+    poi = positions(column(places, "poi"), column(checkins, "poi"))
+    visitors = np.bincount(poi[column(checkins, "first")], minlength=len(places))
+    allowed = (visitors >= min_visitors) & ~column(places, "barred")
+    counts = by_hour(poi, column(checkins, "slot"), column(checkins, "count"), len(places), facts)[allowed]
+    pois = places.filter(allowed)
     lists = np.bincount(positions(column(pois, "poi"), column(picks, "poi")), column(picks, "lists"), len(pois))
-    counts = hour_counts(pois)
     hours = pa.ListArray.from_arrays(
         HOURS * np.arange(len(pois) + 1), shares(counts).ravel(), mask=pa.array(~counts.any(axis=1))
     )
-    yield CATALOGUE.to(0, CATALOGUE.table(pois, hours=hours, lists=lists.astype(np.int64)))
+    yield CATALOGUE.to(0, CATALOGUE.table(pois, visitors=visitors[allowed], hours=hours, lists=lists.astype(np.int64)))
 
 
 @dataclass(frozen=True)
@@ -101,7 +104,12 @@ class Recommended:
     def pois(self) -> DataFrame:
         history = self.history
         step = partial(_catalogue, history.facts, history.safety.min_visitors)
-        return unpack(exchange(merged(history[POI_SHARD], only(self.parcels, PICKS)), step, history.shards), CATALOGUE)
+        return unpack(
+            exchange(
+                merged(history[kinds.PLACES, kinds.POI_CHECKINS], only(self.parcels, PICKS)), step, history.shards
+            ),
+            CATALOGUE,
+        )
 
 
 def recommend(history: build.History, pipeline: Pipeline, k: int) -> Recommended:

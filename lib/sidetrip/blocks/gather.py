@@ -89,9 +89,11 @@ class Supply:
     def send_pois(self, mail: Mail) -> Iterator[Parcel]:
         if kinds.PLACES not in mail:
             return
-        sent = {}
+        sent, places = {}, mail[kinds.PLACES]
+        if not (self.whole or self.reach.popular or self.reach.nearby_km):
+            places = places.filter(pc.is_in(places["poi"], mail[near.WANTED_POIS]["poi"]))
         for cut in self.plan.cuts:
-            pois = poi_statistics(mail, self.facts, self.facts.now if cut is None else cut, self.min_visitors)
+            pois = poi_statistics(mail, self.facts, self.facts.now if cut is None else cut, self.min_visitors, places)
             blocks = [block for block in self.plan.addresses if self.plan.cut_of(block) == cut]
             chosen = (
                 ((block, np.arange(len(pois))) for block in blocks) if self.whole else self._chosen(mail, pois, blocks)

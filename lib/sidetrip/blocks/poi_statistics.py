@@ -37,23 +37,26 @@ def hour_counts(pois: pa.Table) -> Array:
     return pc.list_flatten(pois["hours"]).to_numpy().reshape(-1, HOURS)
 
 
+def by_hour(poi: Array, slot: Array, count: Array, size: int, facts: Facts) -> Array:
+    return crosstab(poi, np.where((slot >= 0) & ("times of day" in facts.has), slot % HOURS, -1), (size, HOURS), count)
+
+
 def _faded(poi: Array, days: Array, half_life: float, size: int) -> Array:
     # Whole numbers add up to the same in any order.
     return np.bincount(poi, np.rint(np.exp2(24 - days / half_life)), size) / 2**24
 
 
-def poi_statistics(mail: Mail, facts: Facts, now: int, min_visitors: int) -> pa.Table:
-    """Without the POIs that nobody had visited before `now`."""
-    places, checkins = mail[kinds.PLACES], mail[kinds.POI_CHECKINS]
+def poi_statistics(mail: Mail, facts: Facts, now: int, min_visitors: int, places: pa.Table) -> pa.Table:
+    """For some of the shard's `places`, without those that nobody had visited before `now`."""
+    checkins = mail[kinds.POI_CHECKINS]
     size = len(places)
-    before = column(checkins, "time") < now
-    poi = positions(column(places, "poi"), column(checkins, "poi")[before])
+    poi = positions(column(places, "poi"), column(checkins, "poi"))
+    before = (column(checkins, "time") < now) & (poi >= 0)
+    poi = poi[before]
     time, slot, count, first = (column(checkins, name)[before] for name in ("time", "slot", "count", "first"))
     days = (now - time) / DAY
     visitors = np.bincount(poi[first], minlength=size)
-    hours = crosstab(
-        poi, np.where((slot >= 0) & ("times of day" in facts.has), slot % HOURS, -1), (size, HOURS), count
-    ).astype(np.int32)
+    hours = by_hour(poi, slot, count, size, facts).astype(np.int32)
     idle_days, age_days = np.full(size, np.inf), np.zeros(size)
     np.minimum.at(idle_days, poi, days)
     np.maximum.at(age_days, poi, days)
@@ -68,7 +71,7 @@ def poi_statistics(mail: Mail, facts: Facts, now: int, min_visitors: int) -> pa.
     of_poi = positions(column(places, "poi"), column(traits, "poi"))
     logs = pc.list_flatten(traits["traits"]).to_numpy().reshape(-1, traits["traits"].type.list_size)
     for name, values in (("draw_km", logs[:, place]), ("visitor_size", logs[:, place + 1])):
-        numbers[name] = np.exp(ratio(np.bincount(of_poi, values, size), kinds.TRAIT_SCALE * visitors))
+        numbers[name] = np.exp(ratio(np.bincount(of_poi + 1, values, size + 1)[1:], kinds.TRAIT_SCALE * visitors))
     rows = POIS.table(
         places,
         allowed=(visitors >= min_visitors) & ~column(places, "barred"),

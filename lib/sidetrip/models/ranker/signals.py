@@ -35,6 +35,7 @@ FRESH = 1 << 12  # the weight of a visit now; whole numbers add up to the same i
 KERNEL_KM = {"within_200m": 0.2, "within_1km": 1, "within_5km": 5, "within_30km": 30}
 ALPHA = 5
 ONE_FRIEND = MOST_FRIENDS + 1  # above any sum of recencies, so that one product gives that sum and the count
+WHOLE_STEP, ONE_VOTE = 2.0**24, 2.0**10  # no user has that many votes
 HOUR_PRIOR, HOUR_SPILL = 3, 0.2
 
 
@@ -54,6 +55,7 @@ class Visits:
         self.recent_visitors = self.recent.T.tocsr()
         self.offered = entries_where(self.recent, block.pois.allowed[self.recent.indices]).astype(np.float32) / FRESH
         self.plain = refilled(self.offered, np.ones(self.offered.nnz, np.float32))
+        self.paired = refilled(self.offered, 1 + 1j * self.offered.data.astype(float))
         self.counted = refilled(self.offered, self.offered.data.astype(float) + ONE_FRIEND)
 
 
@@ -93,14 +95,14 @@ class Pairs:
         shared = _among(visits.recent[users] @ visits.recent_visitors, strongest)
         cosines = shared.data / (visits.lengths[users][row_of(shared)] * visits.lengths[shared.indices])
         steps = row_shares(strongest).data / block.sizes[strongest.indices]
-        # Both products have the same pattern, so their entries line up.
-        walk = refilled(shared, steps.astype(np.float32)) @ visits.plain
-        votes = refilled(shared, cosines.astype(np.float32)) @ visits.offered
-        promise = row_shares(walk).data + row_shares(votes).data
-        row, poi = row_of(walk), walk.indices
+        # One product gives both sums. The real part of (a - bi)(1 + ri) is a + br: whole steps, plus a fraction.
+        sums = refilled(shared, np.ceil(steps * WHOLE_STEP) - 1j * cosines / ONE_VOTE) @ visits.paired
+        row, poi, walk = row_of(sums), sums.indices, np.floor(sums.data.real)
+        votes = sums.data.real - walk
+        promise = row_shares(refilled(sums, walk)).data + row_shares(refilled(sums, votes)).data
         best = request.best_permitted(row, poi, promise, count)
         best = best[np.argsort(row[best] * len(block.pois) + poi[best])]
-        return cls(request, row[best], poi[best], walk.data[best], votes.data[best])
+        return cls(request, row[best], poi[best], walk[best] / WHOLE_STEP, votes[best] * ONE_VOTE)
 
     def __getitem__(self, kept: Array) -> "Pairs":
         return Pairs(self.request, self.row[kept], self.poi[kept], self.walk[kept], self.votes[kept])
