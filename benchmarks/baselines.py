@@ -12,8 +12,8 @@ from pathlib import Path
 from measure import SIDETRIP, arguments, measure, print_header, print_row
 from sidetrip.store import reader
 
-WITHOUT_TIME = ("popularity", "usg", "lfbca", "mgmpfm", "rank-geofm", "lglmf", "ranker")
-WITH_TIME = ("popularity", "lore", "lrt", "stacp", "ranker")
+WITHOUT_TIME = ("popularity", "usg", "lfbca", "mgmpfm", "rank-geofm", "lglmf")
+WITH_TIME = ("popularity", "lore", "lrt", "stacp")
 
 
 def evaluate(folder: Path, model: str, *options: object) -> None:
