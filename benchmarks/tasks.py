@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from measure import arguments, friends_option, print_header, print_row
-
 from sidetrip import Sidetrip, session
 from sidetrip.engine import parcels
 

@@ -1,46 +1,27 @@
-"""The only module that knows which engine runs."""
+"""What differs between the engines, behind one class."""
 
 import atexit
 import os
 import shutil
-import sys
 import tempfile
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from sidetrip.engine import jars
 from sidetrip.engine.files import Files, HadoopFiles, LocalFiles, is_remote
+from sidetrip.engine.launch import start_sail, start_spark
 from sidetrip.engine.parcels import ENVELOPE
 from sidetrip.errors import InputError, SidetripError
 
 EngineName = Literal["spark", "sail"]
 
-CONNECT_MODE = "SPARK_CONNECT_MODE_ENABLED"
-LOG_SETTINGS = Path(__file__).with_name("log4j2.properties")
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-SPARK_SETTINGS = {
-    **jars.DELTA_SETTINGS,
-    "spark.ui.showConsoleProgress": "false",
-    "spark.databricks.delta.snapshotPartitions": "1",
-    "spark.sql.sources.parallelPartitionDiscovery.parallelism": "8",
-}
-LOCAL_SETTINGS = {
-    "spark.ui.enabled": "false",
-    "spark.driver.host": "127.0.0.1",
-    "spark.driver.bindAddress": "127.0.0.1",
-    "spark.driver.memory": f"{1536 + 512 * (os.cpu_count() or 1)}m",
-    "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1)),
-    "spark.sql.adaptive.enabled": "false",  # every shuffle states its own partition count
-    "spark.shuffle.compress": "false",  # parcels are compressed already
-}
 WIDER = {pa.uint8(): pa.int16(), pa.uint16(): pa.int32(), pa.uint32(): pa.int64(), pa.uint64(): pa.decimal128(20)}
 STAGE_OPTIONS = {
     "compression": "uncompressed",
@@ -73,7 +54,7 @@ class Engine:
     def spark(self) -> SparkSession:
         if self._given is not None:
             return self._given
-        return self._running.enter_context(_sail() if self.name == "sail" else _spark(self._paths))
+        return self._running.enter_context(start_sail() if self.name == "sail" else start_spark(self._paths))
 
     @cached_property
     def cores(self) -> int:
@@ -182,71 +163,3 @@ def _name_of(spark: SparkSession) -> EngineName:
         return "spark"
     # Sail answers `spark.version` as Spark would, and the SQL function with its own version.
     return "spark" if spark.sql("SELECT version()").collect()[0][0].startswith(spark.version) else "sail"
-
-
-@contextmanager
-def _sail() -> Iterator[SparkSession]:
-    os.environ.setdefault("RUST_LOG", "off")
-    os.environ.setdefault("SAIL_SPARK__SESSION_TIMEOUT_SECS", "86400")  # a run may wait long for another
-    try:
-        from pysail.spark import SparkConnectServer
-    except ImportError:
-        raise InputError("--engine sail needs the `sail` extra: pip install '.[sail]'") from None
-    from pyspark.sql.connect.session import SparkSession as Remote
-    from threadpoolctl import threadpool_limits
-
-    server = SparkConnectServer()
-    server.start()
-    host, port = server.listening_address or ("", 0)
-    spark: Any = Remote.builder.remote(f"sc://{host}:{port}").create()
-    mode = {CONNECT_MODE: os.environ[CONNECT_MODE]} if CONNECT_MODE in os.environ else {}
-    os.environ[CONNECT_MODE] = "1"  # tells `pyspark.sql.functions` that there is no JVM
-    try:
-        with threadpool_limits(1):
-            yield spark
-    finally:
-        spark.stop()
-        os.environ.pop(CONNECT_MODE, None)
-        os.environ.update(mode)
-        server.stop()
-
-
-@contextmanager
-def _spark(paths: Sequence[str]) -> Iterator[SparkSession]:
-    if active := SparkSession.getActiveSession():
-        yield active
-        return
-    builder = SparkSession.builder.appName("sidetrip")
-    if "PYSPARK_GATEWAY_PORT" in os.environ or "SPARK_REMOTE" in os.environ:  # the launcher has set everything
-        spark = builder.getOrCreate()
-    else:
-        if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
-            raise InputError("Spark needs Java 17 or later. Install it, or use --engine sail")
-        os.environ.update(ONE_THREAD, PYSPARK_PYTHON=sys.executable)
-        settings: dict[str, Any] = SPARK_SETTINGS | LOCAL_SETTINGS
-        settings["spark.driver.extraClassPath"] = os.pathsep.join(jars.jars_of(jars.packages_for(paths)))
-        settings["spark.driver.extraJavaOptions"] = f"-Dlog4j2.configurationFile={LOG_SETTINGS.as_uri()}"
-        with _own_stderr():
-            spark = builder.config(map=settings).getOrCreate()
-    try:
-        yield spark
-    finally:
-        spark.stop()
-
-
-@contextmanager
-def _own_stderr() -> Iterator[None]:
-    """A JVM started within writes to a nameless file, which is shown only if it fails to start."""
-    with tempfile.TemporaryFile() as log:
-        terminal = os.dup(2)
-        os.dup2(log.fileno(), 2)
-        try:
-            yield
-        except Exception as error:
-            log.seek(0)
-            raise SidetripError(
-                f"Spark did not start: {error}\n{log.read()[-2000:].decode(errors='replace')}"
-            ) from None
-        finally:
-            os.dup2(terminal, 2)
-            os.close(terminal)

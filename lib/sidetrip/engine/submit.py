@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from sidetrip.engine import jars, shipping
-from sidetrip.engine.session import LOCAL_SETTINGS, LOG_SETTINGS, ONE_THREAD, SPARK_SETTINGS
+from sidetrip.engine.launch import LOCAL_SETTINGS, LOG_SETTINGS, ONE_THREAD, SPARK_SETTINGS
 from sidetrip.errors import InputError, SidetripError
 
 JOBS = ("run", "evaluate", "tune", "rollback")
