@@ -177,4 +177,4 @@ def _note_gaps(work: Workspace, first: Read, facts: Facts, limits: Limits) -> No
         )
     for label in ("pois", "friends", "users", "candidates"):
         if count := total(first.counts[f"rejected/{label}"]):
-            note(f"{count:,} rows of the {label} input were rejected.")
+            note(f"Rejected rows of the {label} input: {count:,}.")
