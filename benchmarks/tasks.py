@@ -8,6 +8,7 @@ It runs on Sail, whose steps are threads of this process and so can be watched. 
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import wraps
 from pathlib import Path
 
 from measure import arguments, friends_option, print_header, print_row
@@ -21,6 +22,7 @@ def main(folder: Path) -> None:
     seal = parcels.sealed
     sent: defaultdict[str, list[tuple[int, int, float]]] = defaultdict(list)
 
+    @wraps(seal)  # under its name, it is pickled by reference
     def watched(make: Callable[[], Iterator[parcels.Parcel]]) -> list[Envelope]:
         start, envelopes = time.thread_time(), list(seal(make))
         if envelopes:
