@@ -10,7 +10,9 @@ import sidetrip
 from samples import TINY_BLOCKS, as_lists, random_checkins, saved, whole
 from sidetrip import Sidetrip
 from sidetrip.models.ranker.learning import Learnt
+from sidetrip.models.ranker.nearness import nearness
 from sidetrip.models.ranker.trees import Tree
+from sidetrip.signals.geo import EARTH_KM, unit_vectors
 
 ALL_SIGNALS = ["people", "friends", "place", "trend", "standing", "category", "hours", "alpha", "npmi"]
 
@@ -33,6 +35,19 @@ def test_trees_as_tables_score_as_lightgbm_does():
     assert sum(tree.values[tree.leaves(raw)] for tree in trees) == pytest.approx(booster.predict(raw.T))
     moved = abs(sum(tree.paths[tree.leaves(raw)] for tree in trees)).mean(axis=0)
     assert moved[2] > 10 * moved[3]
+
+
+def test_nearness_by_hand():
+    def on_the_equator(*km):
+        return unit_vectors(np.zeros(len(km)), np.degrees(np.array(km) / EARTH_KM))
+
+    found = nearness(on_the_equator(0), np.ones(1), on_the_equator(0, 1), np.array([4, 12]))
+    nearest, next_door, pull_1km, pull_5km, rivals = found
+    assert nearest == pytest.approx([0, 1], abs=1e-3)
+    assert next_door == pytest.approx([1, 1 / 26])
+    assert pull_1km == pytest.approx(np.array([1, 1 / 2]) / (4 + 12 / 2 + 10))
+    assert pull_5km == pytest.approx(np.array([1, 25 / 26]) / (4 + 12 * 25 / 26 + 10))
+    assert rivals == pytest.approx([4 + 12 / 2, 12 + 4 / 2])
 
 
 def test_it_beats_plain_cf_and_spread_adds_diversity(job):
@@ -80,28 +95,38 @@ def test_nothing_after_a_cut_reaches_its_signals(sail, rows, monkeypatch):
     assert len(after - before) <= 2 * 150  # the one user who now has every late check-in may be new to the sample
 
 
-def test_reasons_are_true(job, rows, city):
-    lists, pois_of = job.recommend({"ranker.min_positives": 100}).recommendations.toPandas(), naive.visited(rows)
-    pois = rows.groupby("poi_id").first()
+@pytest.mark.parametrize(
+    ("signals", "words"),
+    [
+        (ALL_SIGNALS, "of a place you visit"),
+        (["standing"], "well known"),
+        (["trend"], "new visitors lately"),
+        (["friends"], "your friends"),
+        (["category"], "kind of place"),
+    ],
+)
+def test_reasons_are_true(job, rows, city, signals, words):
+    lists = job.recommend({"ranker": {"min_positives": 100, "signals": signals}}).recommendations.toPandas()
+    assert lists.reason.str.lower().str.contains(words).any()
+    pois, pois_of = rows.groupby("poi_id").first(), naive.visited(rows)
     places = dict(zip(pois.index, zip(pois.latitude, pois.longitude, strict=True), strict=True))
     friends = pd.read_csv(city / "friends.csv").to_numpy()
-    checked = set()
+    firsts = rows.groupby(["poi_id", "user_id"]).timestamp.min()
+    lately = (firsts >= rows.timestamp.max() - pd.Timedelta(days=30)).groupby("poi_id").sum()
     for row in lists.itertuples():
         own, reason = pois_of[row.user_id], row.reason.lower()
         if match := re.search(r"within (\d+) (k?m) of a place", reason):
-            assert min(naive.km(places[row.poi_id], places[poi]) for poi in own) <= int(match[1]) / (
-                1 if match[2] == "km" else 1000
-            )
-            checked.add("place")
+            said_km = int(match[1]) / (1 if match[2] == "km" else 1000)
+            assert min(naive.km(places[row.poi_id], places[poi]) for poi in own) <= said_km
         if match := re.search(r"with (\d+) visitors", reason):
             assert int(match[1]) == sum(row.poi_id in visited for visited in pois_of.values())
-            checked.add("visitors")
+        if "new visitors lately" in reason:
+            assert lately[row.poi_id] >= 2
         if "friends" in reason:
             circle = set(friends[(friends == row.user_id).any(axis=1)].ravel()) - {row.user_id}
             assert sum(row.poi_id in pois_of[friend] for friend in circle) >= 3
         if "kind of place" in reason:
             assert row.category in set(pois.category[list(own)])
-    assert checked == {"place", "visitors"}
 
 
 def test_reasons_follow_the_signals_in_use(job):

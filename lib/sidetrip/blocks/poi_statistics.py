@@ -11,17 +11,16 @@ from sidetrip.history.facts import Facts
 from sidetrip.ingest.times import DAY
 from sidetrip.signals.hours import HOURS
 
-TREND_HALF_LIVES = {"new_week": 7, "new_month": 30, "new_season": 90}
-"""First-time visitors, each of whom counts half as much after this many days."""
-NEW_DAYS_HALF_LIFE = 45
-RECENT_HALF_LIFE = 30
+SEASON_HALF_LIFE, NEW_DAYS_HALF_LIFE, RECENT_HALF_LIFE = 90, 45, 30
+MONTH_DAYS = 30
 NUMBERS = (
-    *("checkins", "recent_checkins", "idle_days", "age_days", *TREND_HALF_LIVES),
+    *("checkins", "recent_checkins", "new_month", "new_season"),
     *("new_days", "steadiness", "draw_km", "visitor_size"),
 )
-"""`new_days` counts the days that brought a first-time visitor, fading likewise, and `steadiness` is their number for
-each visitor: low for a one-off event. `draw_km` and `visitor_size` are geometric means over the visitors, of the
-distance from home and of the POIs visited."""
+"""`new_month` counts the last month's first-time visitors, and `new_season` all of them, each fading with age.
+`new_days` counts the days that brought one, fading likewise, and `steadiness` is their number for each visitor: low
+for a one-off event. `draw_km` and `visitor_size` are geometric means over the visitors, of the distance from home and
+of the POIs visited."""
 
 POIS = Kind(
     "pois",
@@ -57,11 +56,9 @@ def poi_statistics(mail: Mail, facts: Facts, now: int, min_visitors: int, places
     days = (now - time) / DAY
     visitors = np.bincount(poi[first], minlength=size)
     hours = by_hour(poi, slot, count, size, facts).astype(np.int32)
-    idle_days, age_days = np.full(size, np.inf), np.zeros(size)
-    np.minimum.at(idle_days, poi, days)
-    np.maximum.at(age_days, poi, days)
-    numbers = {"checkins": np.bincount(poi, count, size), "idle_days": idle_days, "age_days": age_days}
-    numbers |= {name: _faded(poi[first], days[first], half_life, size) for name, half_life in TREND_HALF_LIVES.items()}
+    numbers: dict[str, Array] = {"checkins": np.bincount(poi, count, size)}
+    numbers["new_month"] = np.bincount(poi[first & (days <= MONTH_DAYS)], minlength=size)
+    numbers["new_season"] = _faded(poi[first], days[first], SEASON_HALF_LIFE, size)
     numbers["recent_checkins"] = _faded(poi, days, RECENT_HALF_LIFE, size)
     new_days = np.sort(poi[first] << 16 | days[first].astype(np.int64))
     new_days = new_days[starts_run(new_days)]

@@ -6,20 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from sidetrip.arrays import Array, share_of_highest
-from sidetrip.models.ranker.signals import KERNEL_KM, Group, Pairs, Signals
+from sidetrip.models.ranker.signals import Group, Pairs, Signals
 
 SHARE_FLOOR = 0.02
-ONLY_RELATIVE = {"recent_cf", "walk", "damped_walk", "friends", "alpha_neighbours", "npmi", *KERNEL_KM}
+ONLY_RELATIVE = {"recent_cf", "walk", "friends", "alpha_neighbours", "npmi", "next_door", "pull_1km", "pull_5km"}
 """Their scale differs from user to user, so the linear part sees them only as a share of the user's highest."""
-ALSO_RELATIVE = {"visitors", "new_week", "new_month", "new_season", "new_days"}
-FLOORS = {
-    "category_share": 0.01,
-    "hour_overlap": 0.01,
-    "new_share": 0.02,
-    "km_nearest": 0.05,
-    "km_last": 0.5,
-    "km_home": 0.5,
-}
+ALSO_RELATIVE = {"visitors", "new_season", "new_days"}
+FLOORS = {"category_share": 0.01, "hour_overlap": 0.01, "km_nearest": 0.05, "km_last": 0.5, "km_home": 0.5}
 USUAL_FLOOR = 0.3
 
 

@@ -33,7 +33,7 @@ def reasons(candidates: Pairs, signals: Signals, pushes: dict[str, Array], pairs
         went = candidates.friends_who_went[0][pairs]
         claims["friends"] = went >= LEAST_FRIENDS, lambda _: "visited by several of your friends"
     if "trend" in pushes:
-        claims["trend"] = at["new_month"] >= 2, lambda _: "drawing new visitors lately"
+        claims["trend"] = block.pois["new_month"][poi] >= 2, lambda _: "drawing new visitors lately"
     if "standing" in pushes:
         claims["standing"] = visitors >= 10, lambda i: f"well known, with {visitors[i]:,} visitors"
     if "category" in pushes:

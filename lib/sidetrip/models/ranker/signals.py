@@ -7,7 +7,6 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
-from scipy.spatial.distance import cdist
 
 from sidetrip.arrays import (
     Array,
@@ -23,8 +22,9 @@ from sidetrip.blocks.reach import MOST_FRIENDS
 from sidetrip.component import Request
 from sidetrip.history.users import home_rows
 from sidetrip.ingest.times import DAY
+from sidetrip.models.ranker import nearness
 from sidetrip.signals import hours
-from sidetrip.signals.geo import EARTH_KM, km_between
+from sidetrip.signals.geo import km_between
 from sidetrip.signals.npmi import npmi_table
 
 Group = Literal["people", "friends", "place", "trend", "standing", "category", "hours", "alpha", "npmi"]
@@ -32,7 +32,6 @@ Signals = dict[str, Array]
 
 HALF_LIFE_DAYS = 45
 FRESH = 1 << 12  # the weight of a visit now; whole numbers add up to the same in any order
-KERNEL_KM = {"within_200m": 0.2, "within_1km": 1, "within_5km": 5, "within_30km": 30}
 ALPHA = 5
 ONE_FRIEND = MOST_FRIENDS + 1  # above any sum of recencies, so that one product gives that sum and the count
 WHOLE_STEP, ONE_VOTE = 2.0**24, 2.0**10  # no user has that many votes
@@ -115,8 +114,7 @@ class Pairs:
         return getattr(self, f"_{group}")()
 
     def _people(self) -> Signals:
-        damped = self.walk / np.sqrt(self.block.pois.visitors[self.poi])
-        return {"recent_cf": self.votes, "walk": self.walk, "damped_walk": damped}
+        return {"recent_cf": self.votes, "walk": self.walk}
 
     @cached_property
     def friends_who_went(self) -> tuple[Array, Array]:
@@ -143,40 +141,27 @@ class Pairs:
         users, points = self.request.users, self.block.pois.point
         weights = visits_of(self.block).weights[users]
         weights = row_shares(refilled(weights, np.sqrt(weights.data))).astype(np.float32)
-        mine, theirs = EARTH_KM * points[weights.indices], EARTH_KM * points[self.poi]
-        rates = -1 / np.array(list(KERNEL_KM.values()), np.float32)[:, None, None]
-        kernels, nearest = np.zeros((len(rates), len(self.row)), np.float32), np.zeros(len(self.row), np.float32)
+        mine, theirs = points[weights.indices], points[self.poi]
+        visitors = self.block.pois.visitors[self.poi].astype(np.float32)
+        near = np.zeros((len(nearness.NAMES), len(self.row)), np.float32)
         edges, stored = np.searchsorted(self.row, np.arange(len(users) + 1)).tolist(), weights.indptr.tolist()
         for row in np.unique(self.row).tolist():
             pairs, visited = slice(edges[row], edges[row + 1]), slice(stored[row], stored[row + 1])
-            km = cdist(mine[visited], theirs[pairs]).astype(
-                np.float32
-            )  # straight lines: as good as arcs where it matters
-            nearest[pairs] = km.min(axis=0)
-            decay = np.maximum(km * rates, -30)  # exp is slow where it underflows
-            kernels[:, pairs] = weights.data[visited] @ np.exp(decay, out=decay)
+            near[:, pairs] = nearness.nearness(mine[visited], weights.data[visited], theirs[pairs], visitors[pairs])
         own = self.block.checkins_of(users)
         last, home = np.zeros((2, len(users)), int)
         last[own.user] = own.poi
         at_home = home_rows(own.user, own.poi, own.count)
         home[own.user[at_home]] = own.poi[at_home]
-        from_last, from_home = (km_between(points[start[self.row]], points[self.poi]) for start in (last, home))
-        return dict(zip(KERNEL_KM, kernels, strict=True)) | {
-            "km_nearest": nearest,
-            "km_last": from_last,
-            "km_home": from_home,
-        }
+        from_last, from_home = (km_between(points[start[self.row]], theirs) for start in (last, home))
+        return dict(zip(nearness.NAMES, near, strict=True)) | {"km_last": from_last, "km_home": from_home}
 
     def _trend(self) -> Signals:
-        pois = self.block.pois
-        found = {name: pois[name][self.poi] for name in ("new_week", "new_month", "idle_days", "age_days")}
-        return found | {"new_share": found["new_month"] / pois.visitors[self.poi]}
+        return {name: self.block.pois[name][self.poi] for name in ("new_season", "new_days", "steadiness")}
 
     def _standing(self) -> Signals:
         pois, visitors = self.block.pois, self.block.pois.visitors[self.poi]
-        found = {
-            name: pois[name][self.poi] for name in ("new_season", "new_days", "steadiness", "draw_km", "visitor_size")
-        }
+        found = {name: pois[name][self.poi] for name in ("draw_km", "visitor_size")}
         size = self.block.sizes[self.request.users][self.row]
         return found | {"visitors": visitors, "visits_each": pois["checkins"][self.poi] / visitors, "user_size": size}
 
