@@ -85,6 +85,7 @@ def draw(axes: Axes, title: str, points: pd.DataFrame, curve: list[str]) -> None
 def ablate(spark: SparkSession, folders: tuple[Path, ...]) -> None:
     usual = Config().ranker.signals
     variants = {"default": usual} | {f"without `{one}`": [g for g in usual if g != one] for one in usual}
+    variants["without `trend` and `standing`"] = [g for g in usual if g not in ("trend", "standing")]
     variants |= {f"with `{one}`": [*usual, one] for one in ("alpha", "npmi")}
     rows = [{"pipeline": "ranker", "name": name, "set": {"ranker.signals": on}} for name, on in variants.items()]
     results = {}
