@@ -13,6 +13,8 @@ from pathlib import Path
 import psutil
 
 SIDETRIP = (sys.executable, "-m", "sidetrip")
+ROOT = Path(__file__).parent.parent
+SUBMIT = ROOT / "spark-submit.sh"
 SAMPLE_SECONDS = 0.2
 ENVIRONMENT = dict(os.environ)  # as it is before a session in this process changes it
 

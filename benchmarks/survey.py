@@ -16,11 +16,21 @@ from pathlib import Path
 import pandas as pd
 from deltalake import write_deltalake
 
-from measure import SIDETRIP, Measured, arguments, friends_option, measure, measure_job, print_header, print_row
+from measure import (
+    ROOT,
+    SIDETRIP,
+    SUBMIT,
+    Measured,
+    arguments,
+    friends_option,
+    measure,
+    measure_job,
+    print_header,
+    print_row,
+)
 from sidetrip import Model
 from sidetrip.config import Config
 
-ROOT = Path(__file__).parent.parent
 LIMIT = float(os.environ.get("LIMIT", 300))
 WRITERS: dict[str, Callable[[pd.DataFrame, Path], object]] = {
     "gzip": lambda rows, path: rows.to_csv(path, index=False, compression={"method": "gzip", "compresslevel": 1}),
@@ -56,7 +66,7 @@ class Subject:
 
     def submitted(self) -> Measured:
         out = self.scratch / "submitted"
-        return measure(ROOT / "spark-submit.sh", "run", self.checkins, *self.friends, "--output", out, limit=LIMIT)
+        return measure(SUBMIT, "run", self.checkins, *self.friends, "--output", out, limit=LIMIT)
 
     def from_python(self) -> Measured:
         code = (

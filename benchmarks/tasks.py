@@ -1,52 +1,38 @@
-"""The steps of the default job: their tasks, and the compressed bytes that those get and send on.
+"""The shuffle bytes and task sizes of the default job, from Spark's event log.
 
-python benchmarks/tasks.py FOLDER
+python benchmarks/tasks.py FOLDER...
 
-It runs on Sail, whose steps are threads of this process and so can be watched. Spark shuffles the same parcels.
+Each folder holds checkins.csv, and may hold friends.csv.
 """
 
-import threading
-import time
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import wraps
+import json
+import tempfile
 from pathlib import Path
 
-from measure import arguments, friends_option, print_header, print_row
-from sidetrip import Sidetrip, session
-from sidetrip.engine import parcels
+import pandas as pd
 
-Envelope = tuple[int, bytes, str]
+from measure import SUBMIT, arguments, friends_option, measure, print_header, print_row
 
 
-def main(folder: Path) -> None:
-    seal, deliver, task = parcels.sealed, parcels.Mail.__init__, threading.local()
-    sent: defaultdict[str, list[tuple[int, int, int, float]]] = defaultdict(list)
+def tasks_of(folder: Path) -> pd.DataFrame:
+    with tempfile.TemporaryDirectory() as logs, tempfile.TemporaryDirectory() as out:
+        settings = {"enabled": "true", "dir": logs, "compress": "false", "rolling.enabled": "false"}
+        options = [word for name, value in settings.items() for word in ("--conf", f"spark.eventLog.{name}={value}")]
+        measure(SUBMIT, *options, "run", folder / "checkins.csv", *friends_option(folder), "--output", out)
+        (log,) = Path(logs).glob("[!.]*")
+        events = map(json.loads, log.read_text().splitlines())
+    return pd.json_normalize([event["Task Metrics"] for event in events if "Task Metrics" in event])
 
-    def weighed(mail: parcels.Mail, address: int, payloads: Mapping[str, Sequence[bytes]]) -> None:
-        task.got = sum(len(payload) for of_kind in payloads.values() for payload in of_kind)
-        deliver(mail, address, payloads)
 
-    @wraps(seal)  # under its name, it is pickled by reference
-    def watched(make: Callable[[], Iterator[parcels.Parcel]]) -> list[Envelope]:
-        task.got = 0
-        start, envelopes = time.thread_time(), list(seal(make))
-        if envelopes:
-            sizes = defaultdict(int)
-            for _, payload, kind in envelopes:
-                sizes[kind] += len(payload)
-            seconds = time.thread_time() - start
-            sent[max(sizes, key=sizes.get)].append((len(envelopes), sum(sizes.values()), task.got, seconds))
-        return envelopes
-
-    parcels.sealed, parcels.Mail.__init__ = watched, weighed
-    friends = next(iter(friends_option(folder)[1:]), None)
-    with session("sail") as spark, Sidetrip(spark, folder / "checkins.csv", friends=friends) as job:
-        job.recommend()
-    print_header("Main output", "Tasks", "Parcels sent", "MB sent", "Most MB that one task got", "CPU seconds")
-    for kind, tasks in sent.items():
-        count, size, got, seconds = zip(*tasks, strict=True)
-        print_row(kind, len(tasks), sum(count), round(sum(size) / 1e6), round(max(got) / 1e6), round(sum(seconds)))
+def main(*folders: Path) -> None:
+    print_header("", "Tasks", "Task seconds", "Longest, seconds", "MB shuffled", "Most MB into a task", "MB written")
+    for folder in folders:
+        tasks = tasks_of(folder)
+        seconds = tasks["Executor Run Time"] / 1e3
+        shuffled, written = tasks["Shuffle Write Metrics.Shuffle Bytes Written"], tasks["Output Metrics.Bytes Written"]
+        read = tasks["Shuffle Read Metrics.Local Bytes Read"] + tasks["Shuffle Read Metrics.Remote Bytes Read"]
+        figures = (seconds.sum(), seconds.max(), shuffled.sum() / 1e6, read.max() / 1e6, written.sum() / 1e6)
+        print_row(folder.name, len(tasks), *(f"{figure:,.0f}" for figure in figures))
 
 
 if __name__ == "__main__":
