@@ -72,7 +72,8 @@ def draw(axes: Axes, title: str, points: pd.DataFrame, curve: list[str]) -> None
         axes.annotate(
             label,
             tuple(points.loc[name]),
-            xytext=(6, -9 if name == "lfbca" else 4),
+            xytext=(-6 if name == "lfbca" else 6, 4),
+            ha="right" if name == "lfbca" else "left",
             textcoords="offset points",
             color=colour,
             size=9,
