@@ -22,6 +22,7 @@ from sidetrip.evaluation import metrics
 from sidetrip.evaluation.statistics import Row, Sums, rows_of
 from sidetrip.history import build, kinds
 from sidetrip.history.facts import Facts
+from sidetrip.history.places import is_allowed
 from sidetrip.ingest.inputs import Exclusions, Inputs
 from sidetrip.pipeline import Lists, Pipeline, fit_models
 from sidetrip.signals.hours import HOURS, best_hours
@@ -72,7 +73,7 @@ def _catalogue(facts: Facts, min_visitors: int, mail: Mail) -> Iterator[Parcel]:
     places, checkins, picks = mail[kinds.PLACES], mail[kinds.POI_CHECKINS], mail[PICKS]
     poi = positions(column(places, "poi"), column(checkins, "poi"))
     visitors = np.bincount(poi[column(checkins, "first")], minlength=len(places))
-    allowed = (visitors >= min_visitors) & ~column(places, "barred")
+    allowed = is_allowed(places, visitors, min_visitors)
     counts = by_hour(poi, column(checkins, "slot"), column(checkins, "count"), len(places), facts)[allowed]
     pois = places.filter(allowed)
     lists = np.bincount(positions(column(pois, "poi"), column(picks, "poi")), column(picks, "lists"), len(pois))

@@ -30,7 +30,7 @@ from sidetrip.history.facts import Facts
 from sidetrip.ingest.rows import FRIENDS
 from sidetrip.settings import Limits
 from sidetrip.signals.geo import unit_vectors
-from sidetrip.signals.hours import HOURS
+from sidetrip.signals.hours import counted
 from sidetrip.signals.neighbours import Links
 
 T = TypeVar("T")
@@ -165,7 +165,7 @@ class Block:
     def hours_of(self, users: Array) -> Array:
         """Their check-ins in each local hour."""
         own = self.checkins_of(users)
-        return crosstab(own.user, np.where(own.slot < 0, -1, own.slot % HOURS), (len(users), HOURS), own.count)
+        return counted(own.user, own.slot, own.count, len(users))
 
     def pairs(self, kind: Kind, values: str | None = None) -> csr_array:
         """A table of `user` and `poi` that came with the block, as a matrix."""

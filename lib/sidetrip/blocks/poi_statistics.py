@@ -4,12 +4,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sidetrip.arrays import Array, column, crosstab, positions, ratio, starts_run
+from sidetrip.arrays import Array, column, positions, ratio, starts_run
 from sidetrip.engine.parcels import Kind, Mail
 from sidetrip.history import kinds
 from sidetrip.history.facts import Facts
+from sidetrip.history.places import is_allowed
 from sidetrip.ingest.times import DAY
-from sidetrip.signals.hours import HOURS
+from sidetrip.signals.hours import HOURS, counted
 
 SEASON_HALF_LIFE, NEW_DAYS_HALF_LIFE, RECENT_HALF_LIFE = 90, 45, 30
 MONTH_DAYS = 30
@@ -37,7 +38,7 @@ def hour_counts(pois: pa.Table) -> Array:
 
 
 def by_hour(poi: Array, slot: Array, count: Array, size: int, facts: Facts) -> Array:
-    return crosstab(poi, np.where((slot >= 0) & ("times of day" in facts.has), slot % HOURS, -1), (size, HOURS), count)
+    return counted(poi, np.where("times of day" in facts.has, slot, -1), count, size)
 
 
 def _faded(poi: Array, days: Array, half_life: float, size: int) -> Array:
@@ -71,7 +72,7 @@ def poi_statistics(mail: Mail, facts: Facts, now: int, min_visitors: int, places
         numbers[name] = np.exp(ratio(np.bincount(of_poi + 1, values, size + 1)[1:], kinds.TRAIT_SCALE * visitors))
     rows = POIS.table(
         places,
-        allowed=(visitors >= min_visitors) & ~column(places, "barred"),
+        allowed=is_allowed(places, visitors, min_visitors),
         visitors=visitors.astype(np.int32),
         hours=pa.FixedSizeListArray.from_arrays(hours.ravel(), HOURS),
         **{name: values.astype(np.float32) for name, values in numbers.items()},

@@ -4,10 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import date
 
-import numpy as np
 from pyspark.sql import DataFrame
 
-from sidetrip.arrays import crosstab, shares
+from sidetrip.arrays import shares
 from sidetrip.engine.parcels import Kind, Step, Tallies, exchange, merged, only, tallies, total
 from sidetrip.engine.workspace import Workspace
 from sidetrip.errors import InputError
@@ -20,6 +19,7 @@ from sidetrip.ingest.inputs import PARTS, Exclusions, Inputs
 from sidetrip.ingest.rows import FRIENDS, LISTED_USERS, OFFERS, REJECTED
 from sidetrip.ingest.times import DAY, HOUR, Clock
 from sidetrip.settings import Limits, Safety, Window
+from sidetrip.signals.hours import counted
 
 SIDE_TABLES = (REJECTED, FRIENDS, LISTED_USERS, OFFERS)
 
@@ -143,7 +143,7 @@ def index(work: Workspace, first: Read, parcels: DataFrame, counts: Tallies, lim
     own = only(parcels, kinds.USER_CHECKINS, kinds.USER_IDS, kinds.EARLIER, LISTED_USERS)
     users = work.stage(exchange(own, step, shards))
     user_counts = tallies(users, shards)
-    by_hour = crosstab(0 * slots.keys, np.where(slots.keys < 0, -1, slots.keys % 24), (1, 24), slots.counts)[0]
+    by_hour = counted(0 * slots.keys, slots.keys, slots.counts, 1)[0]
     facts = Facts(
         users=round(user_counts["users"]["with check-ins"]),
         pois=round(counts["sizes"]["pois"]),

@@ -22,6 +22,11 @@ PRIVATE = Kind("private", pa.schema({"poi": pa.int64()}))
 FOREVER = 2**62
 
 
+def is_allowed(places: pa.Table, visitors: Array, min_visitors: int) -> Array:
+    """The safety rule for POIs: enough distinct visitors, and neither a residence nor closed."""
+    return (visitors >= min_visitors) & ~column(places, "barred")
+
+
 @dataclass(frozen=True)
 class PlaceStep:
     shards: int
@@ -99,7 +104,7 @@ class PlaceStep:
         slot, past_midnight = Zones.at(latitude, longitude, poi).slots(column(rows, "time"), column(rows, "clock"))
         first = starts_run(poi, column(rows, "user"))
         visitors = np.bincount(poi[first], minlength=len(places))
-        allowed = (visitors >= self.safety.min_visitors) & ~column(places, "barred")
+        allowed = is_allowed(places, visitors, self.safety.min_visitors)
         yield kinds.POI_CHECKINS.to(address, kinds.POI_CHECKINS.table(rows, slot=slot, first=first))
         at_poi = {"latitude": latitude.astype(np.float32)[poi], "longitude": longitude.astype(np.float32)[poi]}
         at_poi |= {"visitors": visitors.astype(np.int32)[poi], "allowed": allowed[poi]}

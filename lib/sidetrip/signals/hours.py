@@ -4,7 +4,7 @@ import numpy as np
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from sidetrip.arrays import Array, shares
+from sidetrip.arrays import Array, crosstab, shares
 
 HOURS = 24
 SLOTS = 2 * HOURS
@@ -17,6 +17,11 @@ def histograms(checkins: DataFrame, key: str) -> DataFrame:
     counts = checkins.where(F.col("slot") >= 0).groupBy(key, "slot").agg(F.sum("count").alias("count"))
     share = F.col("count").cast("double") / F.sum("count").over(Window.partitionBy(key))
     return counts.select(key, "slot", share.alias("share"))
+
+
+def counted(row: Array, slot: Array, count: Array, rows: int) -> Array:
+    """Rows by local hours: the sum of the counts, without those that have no slot."""
+    return crosstab(row, np.where(slot < 0, -1, slot % HOURS), (rows, HOURS), count)
 
 
 def folded(histogram: Array, slots: int) -> Array:
