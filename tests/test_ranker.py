@@ -7,10 +7,13 @@ import pytest
 
 import naive
 import sidetrip
-from samples import TINY_BLOCKS, as_lists, random_checkins, saved, whole
+from samples import TINY_BLOCKS, as_lists, random_checkins, saved, visits, whole
 from sidetrip import Sidetrip
+from sidetrip.models.base import Scores
+from sidetrip.models.ranker import Ranker
+from sidetrip.models.ranker.candidates import candidates, lift
 from sidetrip.models.ranker.learning import Learnt
-from sidetrip.models.ranker.nearness import nearness
+from sidetrip.models.ranker.nearness import km_nearest, nearness
 from sidetrip.models.ranker.trees import Tree
 from sidetrip.signals.geo import EARTH_KM, unit_vectors
 
@@ -42,12 +45,37 @@ def test_nearness_by_hand():
         return unit_vectors(np.zeros(len(km)), np.degrees(np.array(km) / EARTH_KM))
 
     found = nearness(on_the_equator(0), np.ones(1), on_the_equator(0, 1), np.array([4, 12]))
-    nearest, next_door, pull_1km, pull_5km, rivals = found
-    assert nearest == pytest.approx([0, 1], abs=1e-3)
+    next_door, pull_1km, pull_5km, rivals = found
+    assert km_nearest(on_the_equator(0, 5), on_the_equator(0, 1, 7)) == pytest.approx([0, 1, 2], abs=1e-3)
     assert next_door == pytest.approx([1, 1 / 26])
     assert pull_1km == pytest.approx(np.array([1, 1 / 2]) / (4 + 12 / 2 + 10))
     assert pull_5km == pytest.approx(np.array([1, 25 / 26]) / (4 + 12 * 25 / 26 + 10))
     assert rivals == pytest.approx([4 + 12 / 2, 12 + 4 / 2])
+
+
+def test_lift_by_hand():
+    found = lift(np.array([0, 0.5, 1e4, 1e4]), np.array([0.7, 0.7, 0.7, 15.7]))
+    assert found == pytest.approx([3, 2, 1, 2])
+
+
+@pytest.mark.parametrize(("nearby", "kept"), [("p19", True), ("p20", False)])
+def test_a_nearby_poi_is_a_candidate_if_it_is_among_twice_as_many(sail, monkeypatch, nearby, kept):
+    """The neighbours went to all 25 POIs alike, so ties go to the lowest ids. Only one lies near the user's own."""
+    names = " ".join(f"p{number:02}" for number in range(25))
+    rows = visits(me="x y", **dict.fromkeys("abc", f"x y {names}")).assign(
+        timestamp=pd.Timestamp("2024-03-01", tz="UTC")
+    )
+    rows.loc[~rows.poi_id.isin(["x", "y", nearby]), "latitude"] += 0.1
+    found = []
+
+    def score(self, request):
+        pairs = candidates(request, neighbours=3, count=10)
+        found.extend(pairs.block.pois["poi_id"][pairs.poi])
+        return Scores(pairs.row, pairs.poi, pairs.walk)
+
+    monkeypatch.setattr(Ranker, "score", score)
+    Sidetrip(sail, sail.createDataFrame(rows)).recommend(reranker="none")
+    assert found == [*names.split()[:9], nearby if kept else "p09"]
 
 
 def test_it_beats_plain_cf_and_spread_adds_diversity(job):

@@ -21,10 +21,11 @@ from sidetrip.history.build import History
 from sidetrip.history.facts import Facts
 from sidetrip.keys import fraction, scrambled
 from sidetrip.models.base import Model, Scores
+from sidetrip.models.ranker.candidates import candidates, cosine_votes
 from sidetrip.models.ranker.features import Features
 from sidetrip.models.ranker.learning import Learnt
 from sidetrip.models.ranker.reasons import PEOPLE, reasons
-from sidetrip.models.ranker.signals import ALPHA, Group, Pairs, cosine_votes
+from sidetrip.models.ranker.signals import ALPHA, Group
 
 EXAMPLES = Kind(
     "examples",
@@ -85,7 +86,7 @@ class Ranker(Model):
     def _examples(self, block: Block) -> Iterator[Parcel]:
         truth = block.pairs(kinds.TRUTH)
         for users in block.chunks(block.own, self.reach()):
-            pairs = Pairs.find(Request(block, users, self.candidates), self.neighbours, self.candidates)
+            pairs = candidates(Request(block, users, self.candidates), self.neighbours, self.candidates)
             chosen = lookup(truth, users[pairs.row], pairs.poi) > 0
             teaching = np.isin(pairs.row, pairs.row[chosen])
             if not teaching.any():
@@ -128,7 +129,7 @@ class Ranker(Model):
             votes = cosine_votes(request, self.neighbours)
             votes = entries_where(votes, known[row_of(votes)])
             return Scores(row_of(votes), votes.indices, votes.data)
-        pairs = Pairs.find(request, self.neighbours, self.candidates)
+        pairs = candidates(request, self.neighbours, self.candidates)
         pairs = pairs[known[pairs.row]]
         if not len(pairs.row):
             return Scores(pairs.row, pairs.poi, pairs.walk)
