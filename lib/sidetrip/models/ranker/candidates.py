@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from sidetrip.arrays import Array, refilled, row_of, row_shares, top_in_runs
+from sidetrip.arrays import Array, ordering, refilled, row_of, row_shares, top_in_runs
 from sidetrip.component import Request
 from sidetrip.models.ranker import nearness
 from sidetrip.models.ranker.signals import Pairs
@@ -58,5 +58,5 @@ def candidates(request: Request, neighbours: int, count: int) -> Pairs:
     for visited, pairs in nearness.by_user(own, row):
         km[pairs] = nearness.km_nearest(mine[visited], theirs[pairs])
     best = top_in_runs(row, promise[wide] * lift(km, pois["new_days"][poi]), poi, count)
-    best = best[np.argsort(row[best] * len(pois) + poi[best])]
+    best = best[ordering(row[best], poi[best])]
     return Pairs(request, row[best], poi[best], walk.data[wide[best]], votes.data[wide[best]], km[best])
