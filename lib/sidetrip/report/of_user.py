@@ -13,6 +13,7 @@ from sidetrip.report.comparison import Row, list_table
 from sidetrip.report.of_run import hours_of, points_of
 from sidetrip.report.section import Section, Table
 from sidetrip.report.visits import checkins_of
+from sidetrip.signals.hours import counted
 from sidetrip.store import reader
 
 
@@ -31,7 +32,7 @@ def user_panel(folder: str, user: str, run: Row | None) -> Section:
         checkins = USER_CHECKINS.schema.empty_table()
         section.notes = ["The history is not shown: it is read from the run's input, which can no longer be read."]
     history, slot = points_of(checkins.filter(checkins["first"])), column(checkins, "slot")
-    own_hours = shares(np.bincount(slot[slot >= 0] % 24, column(checkins, "count")[slot >= 0], 24))
+    own_hours = shares(counted(0 * slot, slot, column(checkins, "count"), 1)[0])
     # Trips would shrink the list to a dot.
     centre = np.median(points_of(pois), axis=0)
     near = (abs(history - centre) <= np.maximum(3 * abs(points_of(pois) - centre).max(axis=0), 0.1)).all(axis=1)
