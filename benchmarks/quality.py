@@ -19,7 +19,7 @@ from pyspark.sql import SparkSession
 
 from measure import arguments, measure, print_header, print_row
 from sidetrip import Model, Sidetrip, session
-from sidetrip.config import Config
+from sidetrip.config.registry import Config
 
 DEFAULT, ALS = "ranker+spread", "MLlib ALS"
 SHOWN = {"precision": "P@10", "ild": "ILD", "ild_confirmed": "Confirmed ILD", "serendipity": "Serendipity"}

@@ -29,7 +29,7 @@ from measure import (
     print_row,
 )
 from sidetrip import Model
-from sidetrip.config import Config
+from sidetrip.config.registry import Config
 
 LIMIT = float(os.environ.get("LIMIT", 300))
 WRITERS: dict[str, Callable[[pd.DataFrame, Path], object]] = {

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from sidetrip.config import Config
-from sidetrip.settings import Settings
+from sidetrip.config.registry import Config
+from sidetrip.config.settings import Settings
 
 PAGE = Path(__file__).with_name("config.md")
 START = "## Settings\n"

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from samples import ROOT, random_checkins, saved, table
-from sidetrip.config import Config, load
+from sidetrip.config.registry import Config, load
 from sidetrip.engine import submit
 
 

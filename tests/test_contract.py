@@ -8,7 +8,7 @@ import pytest
 import naive
 from samples import TINY_BLOCKS, as_lists, random_checkins, saved, visits, whole
 from sidetrip import InputError, Model, Reranker, Sidetrip, session
-from sidetrip.config import Config
+from sidetrip.config.registry import Config
 
 MODELS = [name for name, part in Config().parts().items() if isinstance(part, Model)]
 RERANKERS = [name for name, part in Config().parts().items() if isinstance(part, Reranker)]

@@ -12,7 +12,7 @@ from typer.main import get_command
 from samples import ROOT
 from sidetrip import columns
 from sidetrip.cli.main import app
-from sidetrip.config import Config
+from sidetrip.config.registry import Config
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 

@@ -13,11 +13,11 @@ from scipy.sparse import csr_array
 
 import naive
 from sidetrip import arrays as vector
+from sidetrip.config.settings import Safety
 from sidetrip.evaluation import metrics
 from sidetrip.evaluation.statistics import Moments
 from sidetrip.rerankers.spread import spread
 from sidetrip.rerankers.time_overlap import areas
-from sidetrip.settings import Safety
 from sidetrip.signals import categories, geo, hours
 from sidetrip.signals.neighbours import Links
 from sidetrip.signals.npmi import npmi

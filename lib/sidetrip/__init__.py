@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from sidetrip.api import Result, Sidetrip, session
     from sidetrip.blocks.reach import Reach
     from sidetrip.cli.main import call
-    from sidetrip.component import Request
+    from sidetrip.config.component import Request
     from sidetrip.errors import InputError
     from sidetrip.filters.base import Filter
     from sidetrip.models.base import Model, Scores

@@ -11,8 +11,8 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
 from sidetrip import columns, recommending
-from sidetrip.component import Component
-from sidetrip.config import Config, load
+from sidetrip.config.component import Component
+from sidetrip.config.registry import Config, load
 from sidetrip.engine.files import located
 from sidetrip.engine.parcels import frame, unpack
 from sidetrip.engine.session import Engine, EngineName

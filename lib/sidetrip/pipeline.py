@@ -14,7 +14,7 @@ from sidetrip.blocks.block import Block
 from sidetrip.blocks.gather import each_block, gather
 from sidetrip.blocks.plan import Plan, plan_for_nobody
 from sidetrip.blocks.reach import Reach
-from sidetrip.component import Component, Request
+from sidetrip.config.component import Component, Request
 from sidetrip.engine.parcels import Parcel, pickled
 from sidetrip.errors import InputError
 from sidetrip.filters.base import Filter

@@ -14,8 +14,8 @@ from sidetrip.blocks.block import Block
 from sidetrip.blocks.gather import each_block, gather
 from sidetrip.blocks.plan import plan_for_all
 from sidetrip.blocks.poi_statistics import by_hour
-from sidetrip.component import Request
-from sidetrip.config import Config
+from sidetrip.config.component import Request
+from sidetrip.config.registry import Config
 from sidetrip.engine.parcels import Kind, Mail, Parcel, Tallies, exchange, merged, only, unpack
 from sidetrip.engine.workspace import Workspace
 from sidetrip.evaluation import metrics

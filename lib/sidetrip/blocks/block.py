@@ -24,11 +24,11 @@ from sidetrip.arrays import (
 )
 from sidetrip.blocks.poi_statistics import POIS, hour_counts
 from sidetrip.blocks.reach import MOST_FRIENDS, Reach
+from sidetrip.config.settings import Limits
 from sidetrip.engine.parcels import Kind, Mail
 from sidetrip.history import kinds
 from sidetrip.history.facts import Facts
 from sidetrip.ingest.rows import FRIENDS
-from sidetrip.settings import Limits
 from sidetrip.signals.geo import unit_vectors
 from sidetrip.signals.hours import counted
 from sidetrip.signals.neighbours import Links

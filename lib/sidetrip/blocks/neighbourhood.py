@@ -14,11 +14,11 @@ from sidetrip.arrays import Array, column, matches, numbered, spans, sparse, sta
 from sidetrip.blocks.block import friendships, in_order, is_recent
 from sidetrip.blocks.plan import Plan
 from sidetrip.blocks.reach import MOST_FRIENDS, Reach
+from sidetrip.config.settings import Limits
 from sidetrip.engine.parcels import Kind, Mail, Parcel
 from sidetrip.history import kinds
 from sidetrip.history.facts import Facts
 from sidetrip.ingest.rows import KEY, REAL
-from sidetrip.settings import Limits
 from sidetrip.signals.geo import chord_of, unit_vectors
 from sidetrip.signals.neighbours import WALK_VISITORS, Links, in_sample
 

@@ -9,7 +9,7 @@ from typer import Argument, Option
 from sidetrip.errors import InputError
 
 if TYPE_CHECKING:
-    from sidetrip.config import Config
+    from sidetrip.config.registry import Config
 
 
 def _text(flag: str, metavar: str, help_: str, panel: str) -> Any:
@@ -81,7 +81,7 @@ def _pairs(flag: str, items: list[str] | None) -> Iterator[tuple[str, str]]:
 
 def config_from(options: dict[str, Any]) -> "Config":
     """The defaults, then the file, then --set, then the other options."""
-    from sidetrip.config import load
+    from sidetrip.config.registry import load
 
     changes = {key: _value(text) for key, text in _pairs("--set", options.get("sets"))}
     changes |= {key: options[name] for name, key in SETTING_OF.items() if options.get(name) not in (None, [], ())}

@@ -1,7 +1,7 @@
 """`sidetrip evaluate`: compare pipelines on held-back visits. The published lists are never touched."""
 
 from sidetrip.commands.job import Outcome, close, job, store_rejected
-from sidetrip.config import Config
+from sidetrip.config.registry import Config
 from sidetrip.evaluation.entries import contestants
 from sidetrip.evaluation.experiment import Experiment
 from sidetrip.evaluation.split import split_history

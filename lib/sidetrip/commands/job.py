@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from sidetrip import columns
-from sidetrip.config import Config
+from sidetrip.config.registry import Config
 from sidetrip.engine.files import located
 from sidetrip.engine.parcels import frame, total, unpack
 from sidetrip.errors import InputError, summary_of

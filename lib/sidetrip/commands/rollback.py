@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 
 from sidetrip.arrays import Array
 from sidetrip.commands.job import Outcome, close, store_exclusions, stored_exclusions
-from sidetrip.config import Config
+from sidetrip.config.registry import Config
 from sidetrip.errors import InputError
 from sidetrip.ingest.inputs import read_exclusions
 from sidetrip.keys import keys_of

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pyspark.sql import functions as F
 
 from sidetrip.commands.job import Outcome, close, job, store_exclusions, store_rejected
-from sidetrip.config import Config
+from sidetrip.config.registry import Config
 from sidetrip.errors import HeldBack, InputError
 from sidetrip.evaluation import realised
 from sidetrip.evaluation.statistics import Row, rows_of, totals

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from sidetrip.commands.job import Outcome, close, job, store_rejected
-from sidetrip.config import Config
+from sidetrip.config.registry import Config
 from sidetrip.engine.files import refuse_to_replace
 from sidetrip.evaluation.search import Search, Trial
 from sidetrip.evaluation.split import split_history

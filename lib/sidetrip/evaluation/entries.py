@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import product
 
-from sidetrip.config import Config, dotted
+from sidetrip.config.registry import Config, dotted
 from sidetrip.errors import InputError
 from sidetrip.evaluation.settings import Entry
 from sidetrip.filters.base import Filter

@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame
 from sidetrip.blocks.gather import each_block, gather
 from sidetrip.blocks.plan import plan_for_all
 from sidetrip.blocks.reach import Reach
-from sidetrip.component import Component
+from sidetrip.config.component import Component
 from sidetrip.engine.parcels import OBJECT, merged, only, unpack
 from sidetrip.errors import InputError
 from sidetrip.evaluation.entries import Contestant

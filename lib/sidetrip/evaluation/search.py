@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
 
-from sidetrip.config import Config, dotted
+from sidetrip.config.registry import Config, dotted
 from sidetrip.errors import InputError
 from sidetrip.evaluation.entries import Contestant, refuse_shared, uses
 from sidetrip.evaluation.experiment import Experiment

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from sidetrip.settings import MAX_K, Location, Safety, Settings
+from sidetrip.config.settings import MAX_K, Location, Safety, Settings
 
 
 class Entry(Settings):

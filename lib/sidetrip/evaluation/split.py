@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sidetrip.arrays import Array, column, ordering, place_in_run, starts_run
-from sidetrip.config import Config
+from sidetrip.config.registry import Config
 from sidetrip.engine.parcels import Mail, Parcel, exchange, merged, only, tallies, tally_of
 from sidetrip.engine.workspace import Workspace
 from sidetrip.errors import InputError

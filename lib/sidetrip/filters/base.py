@@ -4,7 +4,7 @@ from abc import abstractmethod
 from typing import ClassVar
 
 from sidetrip.arrays import Array
-from sidetrip.component import Component, Request
+from sidetrip.config.component import Component, Request
 
 
 class Filter(Component):

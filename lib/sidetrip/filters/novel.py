@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from pydantic import Field
 
 from sidetrip.arrays import Array, crosstab, row_of
-from sidetrip.component import Request
+from sidetrip.config.component import Request
 from sidetrip.engine.parcels import Mail, Parcel, exchange, tallies, tally
 from sidetrip.errors import InputError
 from sidetrip.filters.base import Filter

@@ -4,7 +4,7 @@ from typing import Self
 
 from sidetrip.arrays import Array, lookup
 from sidetrip.blocks.reach import Reach
-from sidetrip.component import Request
+from sidetrip.config.component import Request
 from sidetrip.filters.base import Filter
 from sidetrip.history.build import History
 from sidetrip.models.relevance import note_crowded_pois

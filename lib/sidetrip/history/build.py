@@ -7,6 +7,7 @@ from datetime import date
 from pyspark.sql import DataFrame
 
 from sidetrip.arrays import shares
+from sidetrip.config.settings import Limits, Safety, Window
 from sidetrip.engine.parcels import Kind, Step, Tallies, exchange, merged, only, tallies, total
 from sidetrip.engine.workspace import Workspace
 from sidetrip.errors import InputError
@@ -18,7 +19,6 @@ from sidetrip.ingest.containers import wrong_encoding
 from sidetrip.ingest.inputs import PARTS, Exclusions, Inputs
 from sidetrip.ingest.rows import FRIENDS, LISTED_USERS, OFFERS, REJECTED
 from sidetrip.ingest.times import DAY, HOUR, Clock
-from sidetrip.settings import Limits, Safety, Window
 from sidetrip.signals.hours import counted
 
 SIDE_TABLES = (REJECTED, FRIENDS, LISTED_USERS, OFFERS)

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sidetrip.arrays import Array, column, numbered, positions, starts_run
+from sidetrip.config.settings import Safety
 from sidetrip.engine.parcels import Kind, Mail, Parcel, tally, tally_of
 from sidetrip.history import kinds
 from sidetrip.history.clean import Zones, describe, reject_unknown_pois, without_repeats
@@ -15,7 +16,6 @@ from sidetrip.ingest.inputs import HISTORY
 from sidetrip.ingest.rows import CHECKIN_ROWS, POI_ROWS
 from sidetrip.ingest.times import HOUR, Clock
 from sidetrip.keys import distinct_ids, keys_of, scrambled
-from sidetrip.settings import Safety
 
 CLEAN_ROWS = Kind("clean_rows", CHECKIN_ROWS.schema.append(pa.field("poi_checkins", pa.int64())))
 PRIVATE = Kind("private", pa.schema({"poi": pa.int64()}))

@@ -11,10 +11,10 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from sidetrip.config.input import Input
 from sidetrip.errors import InputError
 from sidetrip.ingest.layouts import Role
 from sidetrip.ingest.text import Chunk, read_text
-from sidetrip.settings import Input
 
 GZIP, PARQUET, ZIP = b"\x1f\x8b", b"PAR1", b"PK\x03\x04"
 CHUNK_ROWS = 400_000

@@ -8,6 +8,8 @@ import numpy as np
 from pyspark.sql import DataFrame
 
 from sidetrip.arrays import Array, column
+from sidetrip.config.input import Input
+from sidetrip.config.store import Exclude
 from sidetrip.engine.files import TABLE_PREFIX
 from sidetrip.engine.parcels import TALLY, Tallies, collect, merged, summed, total
 from sidetrip.engine.session import Engine
@@ -16,7 +18,6 @@ from sidetrip.ingest import layouts
 from sidetrip.ingest.layouts import Role
 from sidetrip.ingest.rows import IDS, Reading
 from sidetrip.ingest.sources import Given, Source, find_source, parcels_of, read_whole
-from sidetrip.settings import Exclude, Input
 
 HISTORY, TUNING, TEST = 0, 1, 2
 PARTS = {"checkins": HISTORY, "tune": TUNING, "test": TEST}

@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from sidetrip.config.input import Input
 from sidetrip.errors import InputError
-from sidetrip.settings import Input
 
 SEPARATORS = ",\t;|"
 HEADER_LINES = 50

@@ -11,13 +11,13 @@ import pyarrow.compute as pc
 
 from sidetrip import columns
 from sidetrip.arrays import Array
+from sidetrip.config.input import Input
 from sidetrip.engine.parcels import Kind, Parcel, tally, tally_of
 from sidetrip.errors import InputError
 from sidetrip.ingest.layouts import Role, match_columns
 from sidetrip.ingest.text import Chunk
 from sidetrip.ingest.times import DAY, Clock, from_wall, read_times
 from sidetrip.keys import keys_of
-from sidetrip.settings import Input
 
 KEY, TEXT, REAL = pa.int64(), pa.string(), pa.float64()
 _USER, _POI = {"user": KEY, "user_id": TEXT}, {"poi": KEY, "poi_id": TEXT}

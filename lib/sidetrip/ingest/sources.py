@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame
 
+from sidetrip.config.input import Input
 from sidetrip.engine.files import TABLE_PREFIX, File, is_remote, located
 from sidetrip.engine.parcels import Parcel, gathered, merged, pack, tally
 from sidetrip.engine.session import Engine
@@ -24,7 +25,6 @@ from sidetrip.errors import InputError
 from sidetrip.ingest import containers, text
 from sidetrip.ingest.layouts import Layout, Role, match_columns
 from sidetrip.ingest.rows import Reading, check
-from sidetrip.settings import Input
 
 Given = str | os.PathLike[str] | DataFrame
 

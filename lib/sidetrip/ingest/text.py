@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from sidetrip.config.input import Input
 from sidetrip.errors import InputError
 from sidetrip.ingest.layouts import HEADER_LINES, Layout, Role, find_layout
-from sidetrip.settings import Input
 
 MAX_LINE = 1 << 20
 MAX_FIELD = 1 << 16

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from sidetrip.arrays import Array
-from sidetrip.component import Component, Request
+from sidetrip.config.component import Component, Request
 
 
 @dataclass

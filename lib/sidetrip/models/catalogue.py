@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from sidetrip.arrays import Array, best_in_runs, row_of
 from sidetrip.blocks.block import Block
 from sidetrip.blocks.reach import Reach
-from sidetrip.component import Request
+from sidetrip.config.component import Request
 from sidetrip.errors import InputError
 from sidetrip.history.build import History
 from sidetrip.models.base import Model, Scores

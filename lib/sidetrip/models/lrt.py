@@ -6,8 +6,8 @@ from scipy.sparse import vstack
 
 from sidetrip.arrays import Array, positions, refilled, unit_rows
 from sidetrip.blocks.block import Block
+from sidetrip.config.settings import Settings
 from sidetrip.models.catalogue import CatalogueModel, dots
-from sidetrip.settings import Settings
 from sidetrip.signals.hours import HOURS
 
 Factors = tuple[Array, Array]

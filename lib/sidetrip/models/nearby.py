@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 
 from sidetrip.arrays import Array, place_in_run
 from sidetrip.blocks.reach import Reach
-from sidetrip.component import Request
+from sidetrip.config.component import Request
 from sidetrip.models.base import Model, Scores
 from sidetrip.models.popularity import by_visitors
 from sidetrip.signals.geo import chord_of

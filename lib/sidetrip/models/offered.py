@@ -4,7 +4,7 @@ import numpy as np
 
 from sidetrip.arrays import column, positions, starts_run
 from sidetrip.blocks.block import Block
-from sidetrip.component import Request
+from sidetrip.config.component import Request
 from sidetrip.ingest.rows import OFFERS
 from sidetrip.models.base import Model, Scores
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sidetrip.arrays import Array, spans
-from sidetrip.component import Request
+from sidetrip.config.component import Request
 from sidetrip.models.base import Model, Scores
 
 

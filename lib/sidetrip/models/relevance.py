@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from sidetrip.arrays import Array, entries_where, row_of
 from sidetrip.blocks.block import Block
 from sidetrip.blocks.reach import Reach
-from sidetrip.component import Request
+from sidetrip.config.component import Request
 from sidetrip.history.build import History
 from sidetrip.models.base import Model, Scores
 from sidetrip.models.popularity import by_visitors

@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
 from sidetrip.arrays import Array, column, shares
+from sidetrip.config.settings import Safety
 from sidetrip.report import charts
 from sidetrip.report.comparison import Row
 from sidetrip.report.section import Section, Table
-from sidetrip.settings import Safety
 from sidetrip.store import reader
 
 MOST_POINTS = 20_000

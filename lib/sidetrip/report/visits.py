@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from sidetrip.arrays import column
-from sidetrip.config import Config
+from sidetrip.config.registry import Config
 from sidetrip.engine.parcels import Mail, Parcel, collect, exchange, only
 from sidetrip.engine.workspace import Workspace
 from sidetrip.history import build

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sidetrip.arrays import Array
-from sidetrip.component import Component, Request
+from sidetrip.config.component import Component, Request
 from sidetrip.keys import fraction, scrambled
 
 

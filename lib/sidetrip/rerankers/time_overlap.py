@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from sidetrip.arrays import Array
 from sidetrip.blocks.reach import Reach
-from sidetrip.component import Request
+from sidetrip.config.component import Request
 from sidetrip.history import kinds
 from sidetrip.rerankers.base import Reranker, Shortlist, draws, take_best
 from sidetrip.signals.hours import SLOTS, folded, overlap

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from sidetrip.config.store import Gates
 from sidetrip.history.build import end_of
 from sidetrip.history.facts import Histogram
 from sidetrip.ingest.times import DAY, HOUR
-from sidetrip.settings import Gates
 
 USUAL_DAYS = 14
 WATCHED = {"rows_used": "input rows", "users_served": "users served", "coverage": "coverage"}

@@ -17,7 +17,7 @@ from typing import Any, Self
 
 from pyspark.sql import DataFrame
 
-from sidetrip.config import Config
+from sidetrip.config.registry import Config
 from sidetrip.engine.session import Engine
 from sidetrip.engine.workspace import Workspace
 from sidetrip.errors import HeldBack, InputError, summary_of

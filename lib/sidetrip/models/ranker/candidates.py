@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from sidetrip.arrays import Array, ordering, refilled, row_of, row_shares, top_in_runs
-from sidetrip.component import Request
+from sidetrip.config.component import Request
 from sidetrip.models.ranker import nearness
 from sidetrip.models.ranker.signals import Pairs
 from sidetrip.models.ranker.visits import visits_of

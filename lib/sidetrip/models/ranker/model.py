@@ -13,7 +13,7 @@ from sidetrip.blocks.block import Block
 from sidetrip.blocks.gather import each_block, gather
 from sidetrip.blocks.plan import plan_for_training
 from sidetrip.blocks.reach import Reach
-from sidetrip.component import Request
+from sidetrip.config.component import Request
 from sidetrip.engine.parcels import Kind, Parcel, collect
 from sidetrip.errors import SidetripError
 from sidetrip.history import kinds

@@ -8,7 +8,7 @@ import numpy as np
 
 from sidetrip.arrays import Array, lookup, refilled, row_of, row_shares, sparse
 from sidetrip.blocks.block import Block
-from sidetrip.component import Request
+from sidetrip.config.component import Request
 from sidetrip.history.users import home_rows
 from sidetrip.models.ranker import nearness
 from sidetrip.models.ranker.visits import ONE_FRIEND, visits_of

@@ -9,7 +9,10 @@ from typing import Any, Self, TypeVar
 
 from pydantic import Field, ValidationError, field_validator
 
-from sidetrip.component import Component
+from sidetrip.config.component import Component
+from sidetrip.config.input import Input
+from sidetrip.config.settings import MAX_K, Limits, Safety, Settings, TopUp, Window
+from sidetrip.config.store import Exclude, Gates, Store
 from sidetrip.engine.session import Engine, EngineName
 from sidetrip.errors import InputError
 from sidetrip.evaluation.settings import Evaluate, Tune
@@ -34,7 +37,6 @@ from sidetrip.rerankers.base import Reranker
 from sidetrip.rerankers.random import Random
 from sidetrip.rerankers.spread import Spread
 from sidetrip.rerankers.time_overlap import TimeOverlap
-from sidetrip.settings import MAX_K, Exclude, Gates, Input, Limits, Safety, Settings, Store, TopUp, Window
 
 C = TypeVar("C", bound=Component)
 

@@ -9,8 +9,8 @@ import numpy as np
 from sidetrip.arrays import Array, among_best, column, lookup, top_in_runs
 from sidetrip.blocks.block import Block
 from sidetrip.blocks.reach import Reach
+from sidetrip.config.settings import Settings
 from sidetrip.history.build import History
-from sidetrip.settings import Settings
 from sidetrip.signals.geo import km_between, unit_vectors
 
 

@@ -1,0 +1,53 @@
+"""Settings for reading the inputs."""
+
+import codecs
+from typing import Literal
+from zoneinfo import available_timezones
+
+from pydantic import Field, field_validator
+
+from sidetrip.config.settings import Location, Settings
+
+Format = Literal["foursquare", "snap", "liu", "flickr"]
+InputColumn = Literal[
+    "user_id", "poi_id", "timestamp", "latitude", "longitude", "category", "name", "count", "friend_id", "max_km"
+]
+
+
+class Input(Settings):
+    format: Format | None = None
+    """Layout of files without a header: `foursquare`, `snap`, `liu` or `flickr`."""
+    catalog: bool = False
+    """CHECKINS names a catalog table, not a path. Any input may also be written `table:NAME`."""
+    pois: Location | None = None
+    """POI file: coordinates, and optionally category and name."""
+    friends: Location | None = None
+    """Friendship file."""
+    users: Location | None = None
+    """Users with a known location, with or without check-ins."""
+    columns: dict[InputColumn, str] = {}
+    """Your header for a column, as in `input.columns.user_id = "member"`."""
+    encoding: str | None = None
+    """Text encoding. Unset: UTF-8, or ISO-8859-1 for the `foursquare` layout."""
+    timezone: str = "UTC"
+    """Zone of times that state none: `UTC`, `local` (at the POI) or a name such as `Europe/Tallinn`."""
+    date_order: Literal["day-first", "month-first"] | None = None
+    """`day-first` or `month-first`, for dates such as 03/04/2012. Unset: the column must prove which."""
+    max_rejected: float = Field(0.05, ge=0, le=1)
+    """Share of an input's rows that may be rejected before the run fails."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        try:
+            "".encode(name or "utf-8")
+        except LookupError:
+            raise ValueError("unknown encoding") from None
+        return name and codecs.lookup(name).name
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        if name not in ("UTC", "local") and name not in available_timezones():
+            raise ValueError("expected UTC, local or a zone name such as Europe/Tallinn")
+        return name

@@ -1,0 +1,26 @@
+"""Settings of the output folder: whom it leaves out, what holds a run back, and how long it keeps things."""
+
+from pydantic import Field
+
+from sidetrip.config.settings import Location, Settings
+
+
+class Exclude(Settings):
+    users: Location | None = None
+    """File of `user_id`s whose check-ins are dropped and who get no list."""
+    pois: Location | None = None
+    """File of `poi_id`s that are closed and never recommended."""
+
+
+class Gates(Settings):
+    max_fall: float = Field(0.3, gt=0, le=1)
+    """A fall of this share in input rows, users served or coverage holds the run back."""
+    min_last_day: float = Field(0.3, ge=0, le=1)
+    """With `--as-of`, the share of a usual day's check-ins that the last day must reach."""
+
+
+class Store(Settings):
+    retention_days: float = Field(7, ge=0, le=30)
+    """Days for which replaced table versions are kept, and so how far back a rollback reaches."""
+    wait_minutes: float = Field(30, ge=0)
+    """How long to wait for another run that is writing to the same folder."""
