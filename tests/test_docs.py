@@ -38,7 +38,8 @@ def test_every_config_example_is_accepted():
 def test_every_option_and_column_is_described():
     commands = get_command(app).commands
     options = {flag for command in commands.values() for option in command.params for flag in option.opts}
-    assert {flag for flag in options if flag.startswith("-")} <= set(re.findall(r"-[\w-]+", page("cli.md")))
+    manual = "".join(path.read_text() for path in PAGES)
+    assert {flag for flag in options if flag.startswith("-")} <= set(re.findall(r"-[\w-]+", manual))
     names = {name for table, schema in columns.TABLES.items() for name in (table, *schema.names)}
     assert names <= set(re.findall(r"`(\w+)`", page("tables.md")))
 

@@ -125,3 +125,6 @@ def rollback(
 
     outcome = rollback(folder, run_id, settings, progress)
     print_summary(outcome.folder, outcome.record, outcome.metrics, progress)
+
+
+COMMANDS = (run, evaluate, tune, rollback)

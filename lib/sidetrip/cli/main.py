@@ -12,16 +12,7 @@ from sidetrip.cli.terminal import say
 from sidetrip.errors import SidetripError, summary_of
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (
-    jobs.run,
-    jobs.evaluate,
-    jobs.tune,
-    views.show,
-    views.report,
-    views.runs,
-    jobs.rollback,
-    views.generate,
-):
+for command in (*jobs.COMMANDS, *views.COMMANDS):
     app.command()(command)
 
 

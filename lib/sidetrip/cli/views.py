@@ -82,3 +82,6 @@ def generate(
     made = synthetic.cities(users, checkins_per_user, days, end.date(), seed)
     rows = synthetic.write([file, *filter(None, [friends])], made)
     say(f"Wrote {rows:,} synthetic check-ins of {users:,} users to {file}")
+
+
+COMMANDS = (show, report, runs, generate)
