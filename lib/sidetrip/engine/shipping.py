@@ -12,7 +12,7 @@ from pathlib import Path
 from sidetrip.engine.jars import cache_folder
 
 PACKAGE = Path(__file__).parent.parent
-EXECUTOR_PACKAGES = ("numpy", "pandas", "pyarrow", "scipy", "pydantic", "tzfpy")
+EXECUTOR_PACKAGES = ("numpy", "pandas", "pyarrow", "scipy", "numba", "pydantic", "tzfpy", "opening-hours-py")
 DRIVER_PACKAGES = (
     "lightgbm",
     "typer",
@@ -25,6 +25,7 @@ DRIVER_PACKAGES = (
     "en-core-web-lg",
 )
 FROM_SPARK = ("pyspark", "py4j")
+SHIPPED_SUFFIXES = (".py", ".toml", ".json")
 
 
 def _cached(name: str, contents: Iterable[object], build: Callable[[Path], None]) -> Path:
@@ -39,7 +40,7 @@ def _cached(name: str, contents: Iterable[object], build: Callable[[Path], None]
 
 
 def code() -> Path:
-    sources = sorted(PACKAGE.rglob("*.py"))
+    sources = sorted(path for path in PACKAGE.rglob("*") if path.suffix in SHIPPED_SUFFIXES)
 
     def build(path: Path) -> None:
         with zipfile.ZipFile(path, "w", strict_timestamps=False) as archive:
