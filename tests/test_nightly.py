@@ -5,6 +5,7 @@ import os
 import time
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 from deltalake import DeltaTable, write_deltalake
 
@@ -12,7 +13,7 @@ import naive
 import sidetrip
 from samples import as_lists, random_checkins, saved, table
 from sidetrip.engine.files import LocalFiles
-from sidetrip.store import lease
+from sidetrip.store import lease, reader
 from sidetrip.store.tables import Tables
 
 ROWS = random_checkins(users=40, pois=60, rows=1200)
@@ -140,9 +141,10 @@ def test_a_foreign_or_newer_table_is_left_alone(run, cli, out, rows, tmp_path):
         assert "is not a Sidetrip" in run(rows, to=tmp_path / folder, status=2).err
         assert sorted((tmp_path / folder).rglob("*")) == before
     run(rows)
-    newer = table(out, "recommendations").assign(format_version=2).astype({"format_version": "int32", "name": "string"})
+    newer = reader.dataset(str(out), "recommendations").to_table()
+    newer = newer.drop_columns("format_version").append_column("format_version", pa.array([3] * len(newer), pa.int32()))
     write_deltalake(out / "recommendations", newer, mode="overwrite")
-    assert "format version 2" in run(rows, status=2).err
+    assert "format version 3" in run(rows, status=2).err
     assert "upgrade Sidetrip" in cli("show", out, "--user", "u1", status=2).err
 
 

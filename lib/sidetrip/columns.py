@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FALLBACK = "fallback"
 
 TEXT, WHOLE, REAL = pa.string(), pa.int64(), pa.float64()
@@ -15,10 +15,20 @@ RECOMMENDATIONS = pa.schema(
     {"user_id": TEXT, "poi_id": TEXT, "rank": pa.int32(), "score": REAL, "source": TEXT, "reason": TEXT}
     | {"name": TEXT, "category": TEXT, "distance_km": REAL, "best_hours": TEXT}
 )
+LISTS = pa.schema(
+    [*RECOMMENDATIONS, *pa.schema(dict.fromkeys(("kind", "reason_code", "because_poi_id", "variant"), TEXT))]
+)
+"""The stored `recommendations`. Columns that a run does not fill are written as nulls."""
+SHELVES = LISTS.insert(0, pa.field("shelf", TEXT))
+ANSWERS = LISTS.insert(0, pa.field("query_id", TEXT))
 POIS = pa.schema(
     {"poi_id": TEXT, "name": TEXT, "category": TEXT, "latitude": REAL, "longitude": REAL, "visitors": WHOLE}
     | {"hours": pa.list_(REAL), "lists": WHOLE}
 )
+SIMILAR = pa.schema({"poi_id": TEXT, "rank": pa.int32(), "similar_id": TEXT, "score": REAL})
+AFFINITY = pa.schema({"poi_id": TEXT, "other_id": TEXT, "together": WHOLE, "npmi": REAL})
+NEIGHBOURS = pa.schema({"user_id": TEXT, "neighbour_id": TEXT, "shared": WHOLE})
+USER_HOURS = pa.schema({"user_id": TEXT, "hours": pa.list_(REAL)})
 METRICS = pa.schema(
     {"pipeline": TEXT, "metric": TEXT, "k": pa.int32(), "value": REAL}
     | {"low": REAL, "high": REAL, "users": WHOLE, "baseline": TEXT, "p_value": REAL}
@@ -29,14 +39,23 @@ RUNS = pa.schema(
     | {"input": TEXT, "config": TEXT, "version": TEXT, "engine": TEXT, "stages": TEXT, "notes": TEXT}
     | dict.fromkeys(("rows_read", "rows_used", "rows_repeated", "rows_rejected", "rows_left_out"), WHOLE)
     | {"users": WHOLE, "users_served": WHOLE, "coverage": REAL, "latest_checkin": MOMENT}
-    | {"lists_run_id": TEXT, "lists_version": WHOLE, "pois_version": WHOLE}
+    | {"lists_run_id": TEXT, "lists_version": WHOLE, "pois_version": WHOLE, "other_versions": TEXT}
 )
 EVALUATED_LISTS = pa.schema({"pipeline": TEXT, "user_id": TEXT, "poi_id": TEXT, "rank": pa.int32()})
 EXCLUSIONS = pa.schema({"kind": TEXT, "key": WHOLE})
 
-TABLES = {
-    "recommendations": RECOMMENDATIONS,
-    "pois": POIS,
+PUBLISHED = {
+    "affinity": AFFINITY,
+    "neighbours": NEIGHBOURS,
+    "user_hours": USER_HOURS,
+    "similar": SIMILAR,
+    "answers": ANSWERS,
+    "shelves": SHELVES,
+    "pois": POIS.append(pa.field("kind", TEXT)),
+    "recommendations": LISTS,
+}
+"""The tables that hold one run, in the order of writing. The last one publishes."""
+TABLES = PUBLISHED | {
     "metrics": METRICS,
     "rejected": REJECTED,
     "runs": RUNS,

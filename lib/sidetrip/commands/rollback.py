@@ -1,20 +1,12 @@
-"""`sidetrip rollback`: publish an earlier run's lists again, without excluded users and closed POIs."""
+"""`sidetrip rollback`: publish an earlier run's tables again, without excluded users and closed POIs."""
 
-from collections.abc import Iterable, Iterator
-
-import numpy as np
-import pyarrow as pa
-from pyspark.sql import DataFrame, Window
-from pyspark.sql import functions as F
-
-from sidetrip.arrays import Array
 from sidetrip.commands.job import Outcome, close, store_exclusions, stored_exclusions
 from sidetrip.config.registry import Config
 from sidetrip.errors import InputError
 from sidetrip.ingest.inputs import read_exclusions
-from sidetrip.keys import keys_of
 from sidetrip.progress import Progress
-from sidetrip.store.journal import PUBLISHED, Journal, Record
+from sidetrip.store.excluding import without_pois, without_users
+from sidetrip.store.journal import PUBLISHED, Journal, Record, versions_of
 from sidetrip.store.tables import Tables
 
 
@@ -44,26 +36,16 @@ def _target(tables: Tables, run_id: str | None) -> Record:
     if not matching:
         raise InputError(f"{run_id!r} is not a published run of {tables.folder}; `sidetrip runs` lists them")
     target = matching[-1]
-    if not (
-        tables.is_whole("recommendations", target["lists_version"]) and tables.is_whole("pois", target["pois_version"])
-    ):
+    if not all(tables.is_whole(name, version) for name, version in versions_of(target).items()):
         raise InputError(f"the lists of {run_id} were removed after the retention period (store.retention_days)")
     return target
 
 
-def _without(rows: DataFrame, column: str, keys: Array) -> DataFrame:
-    def keep(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        return (batch.filter(~np.isin(keys_of(batch[column]), keys)) for batch in batches)
-
-    return rows.mapInArrow(keep, rows.schema) if len(keys) else rows
-
-
 def _publish(journal: Journal, target: Record) -> None:
-    tables, excluded = journal.tables, stored_exclusions(journal)
-    lists = _without(tables.read("recommendations", target["lists_version"]), "user_id", excluded.users)
-    if len(excluded.pois):
-        closed_up = F.row_number().over(Window.partitionBy("user_id").orderBy("rank"))
-        lists = _without(lists, "poi_id", excluded.pois).withColumn("rank", closed_up)
-    pois = _without(tables.read("pois", target["pois_version"]), "poi_id", excluded.pois)
+    excluded = stored_exclusions(journal)
+    tables = {
+        name: without_pois(name, without_users(journal.tables.read(name, version), excluded.users), excluded.pois)
+        for name, version in versions_of(target).items()
+    }
     journal.record |= {"input": target["lists_run_id"], "as_of": target["as_of"]}
-    journal.publish(lists, pois, target["lists_run_id"])
+    journal.publish(tables, target["lists_run_id"])

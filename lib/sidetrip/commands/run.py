@@ -45,7 +45,7 @@ def run(checkins: str, output: str, config: Config, progress: Progress, force: b
                     journal, [*gates.older_date(as_of, published), *gates.falls(record, published, config.gates)], force
                 )
                 store_rejected(journal, history.read)
-                journal.publish(made.recommendations, made.pois, journal.id)
+                journal.publish({"recommendations": made.recommendations, "pois": made.pois}, journal.id)
             return close(journal, metrics)
 
 

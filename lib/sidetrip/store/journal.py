@@ -9,14 +9,15 @@ import random
 import re
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, date, datetime
-from importlib.metadata import version
+from importlib import metadata
 from typing import Any, Self
 
 from pyspark.sql import DataFrame
 
+from sidetrip import columns
 from sidetrip.config.registry import Config
 from sidetrip.engine.session import Engine
 from sidetrip.engine.workspace import Workspace
@@ -33,11 +34,18 @@ QUOTED_INPUT = re.compile(r"""(?:(?<=found )|(?<=rows after )|(?<= ids ))['"].*[
 """A refusal may quote the input, and `runs` is kept for ever."""
 RECORD_BYTES = 1 << 26
 PUBLISHED = "published"
+VERSION_COLUMNS = {"pois": "pois_version", "recommendations": "lists_version"}
 
 
 def run_id_at(moment: datetime) -> str:
     """The start of the id of a run at this moment. Ids sort by time."""
     return f"{moment:%Y%m%dT%H%M%SZ}"
+
+
+def versions_of(run: Record) -> dict[str, int]:
+    """The Delta version of each table that a row of `runs` published."""
+    others = json.loads(run.get("other_versions") or "{}")
+    return others | {name: run[column] for name, column in VERSION_COLUMNS.items()}
 
 
 class Journal:
@@ -48,7 +56,7 @@ class Journal:
         self.work = Workspace(engine, f"{self._scratch(self.id)}/stages", progress)
         self.record: Record = {"run_id": self.id, "kind": kind, "status": "interrupted", "started": started}
         self.record |= {"input": source, "config": config.model_dump_json(), "as_of": config.window.as_of}
-        self.record |= {"version": version("sidetrip"), "engine": engine.name}
+        self.record |= {"version": metadata.version("sidetrip"), "engine": engine.name}
         self._files = self.tables.files
         self._alive = lease(self._files, f"{self._scratch(self.id)}/lease")
         self._recorded = False
@@ -130,17 +138,23 @@ class Journal:
             self.tables.remove_uncommitted(*writing)
 
     def _undo(self, record: Record) -> None:
-        """Find out whether a job published. If it did not, put back the `pois` of the run that is published."""
+        """Find out whether a job published. If it did not, put back the tables of the run that is published."""
         self._remove_uncommitted(record)
         if "writing" in record and record.get("lists_run_id"):
-            if self.tables.current_run_id() == record["lists_run_id"]:
-                record |= {"status": PUBLISHED, "lists_version": self.tables.version("recommendations")}
+            before = record.get("before") or {"pois": record["pois_before"]}  # the latter in format 1
+            lists_version = self.tables.version("recommendations")
+            replaced = lists_version != before.get("recommendations")
+            if replaced and self.tables.current_run_id() in (record["lists_run_id"], None):
+                record |= {"status": PUBLISHED, "lists_version": lists_version}
             else:
-                before = record.get("pois_before")
-                if before is not None and self.tables.version("pois") != before:
-                    self.write("pois", self.tables.read("pois", before), "overwrite", stamp=False)
-                record |= dict.fromkeys(("lists_run_id", "lists_version", "pois_version"))
+                for name, version in before.items():
+                    if self.tables.version(name) != version:
+                        self._put_back(name, version)
+                record |= dict.fromkeys(("lists_run_id", "lists_version", "pois_version", "other_versions"))
         record.pop("writing", None)
+
+    def _put_back(self, name: str, version: int | None) -> None:
+        self.write(name, [] if version is None else self.tables.read(name, version), "overwrite", stamp=False)
 
     def _settle(self, record: Record) -> None:
         if record["run_id"] not in {row["run_id"] for row in self.tables.rows("runs", "run_id")}:
@@ -174,11 +188,24 @@ class Journal:
         self._mark(name)
         return self.tables.write(name, rows, self.id if stamp else None, mode)
 
-    def publish(self, lists: DataFrame, pois: DataFrame, run_id: str) -> None:
-        """Overwrite `pois`, and then `recommendations`: that one commit publishes."""
-        self.record |= {"lists_run_id": run_id, "pois_before": self.tables.version("pois")}
-        self.record["pois_version"] = self.write("pois", pois, "overwrite", stamp=run_id == self.id)
-        self.record["lists_version"] = self.write("recommendations", lists, "overwrite", stamp=run_id == self.id)
+    def publish(self, tables: Mapping[str, DataFrame], run_id: str) -> None:
+        """Overwrite the run's other tables, empty those that it did not make, and then overwrite `recommendations`.
+
+        That last commit publishes. `tables` has `recommendations`, `pois` and any others of `columns.PUBLISHED`.
+        """
+        if not {"recommendations", "pois"} <= set(tables) <= set(columns.PUBLISHED):
+            raise ValueError(f"a run cannot publish the tables {', '.join(tables)}")
+        names = [name for name in columns.PUBLISHED if name in tables or self.tables.current_run_id(name)]
+        self.record |= {"lists_run_id": run_id, "before": {name: self.tables.version(name) for name in names}}
+        others = {}
+        for name in names:
+            self._mark(name)
+            version = self.tables.write(name, tables.get(name, []), run_id, "overwrite")
+            if name in VERSION_COLUMNS:
+                self.record[VERSION_COLUMNS[name]] = version
+            elif name in tables:
+                others[name] = version
+                self.record["other_versions"] = json.dumps(others)
         self.record["status"] = PUBLISHED
 
     def _conclude(self, status: str, message: str | None) -> None:

@@ -4,9 +4,10 @@ from datetime import UTC, datetime, timedelta
 
 from pyspark.sql import functions as F
 
+from sidetrip import columns
 from sidetrip.store.journal import Journal, run_id_at
 
-REPLACED = ("recommendations", "pois", "exclusions")
+REPLACED = (*columns.PUBLISHED, "exclusions")
 """Tables whose old versions hold the data."""
 APPENDED = ("rejected", "evaluated_lists")
 """Tables whose old rows hold it."""

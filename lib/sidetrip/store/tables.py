@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
 
 from sidetrip import columns
 from sidetrip.engine.files import File, is_remote, located
@@ -21,9 +22,23 @@ PROPERTIES = {
     # Statistics would copy user ids into the log, which vacuuming does not reach.
     "delta.dataSkippingNumIndexedCols": "0",
     "delta.deletedFileRetentionDuration": "interval 30 days",
+    # A session may turn these on by default, and they shut out other readers.
+    "delta.enableDeletionVectors": "false",
+    "delta.columnMapping.mode": "none",
 }
 COMMIT = re.compile(r".*/_delta_log/(\d{20})\.json")
 DATA_FILE = re.compile(r"\.?part-.*\.parquet(\.crc|#\d+)?")
+
+
+def conformed(rows: DataFrame, schema: pa.Schema) -> DataFrame:
+    """The schema's columns, in its order and types. Those that the rows lack are null."""
+    given = rows.columns
+    return rows.select(
+        *(
+            (F.col(field.name) if field.name in given else F.lit(None)).cast(field.dataType).alias(field.name)
+            for field in from_arrow_schema(schema)
+        )
+    )
 
 
 class Tables:
@@ -60,12 +75,15 @@ class Tables:
         found = reader.dataset(self.folder, name).to_table(list(names) or None)
         return (found.group_by(names).aggregate([]) if distinct else found).to_pylist()
 
-    def current_run_id(self) -> str | None:
-        if self.version("recommendations") is None:
+    def current_run_id(self, name: str = "recommendations") -> str | None:
+        """The run whose rows a published table holds; None if it has no rows."""
+        if self.version(name) is None:
             return None
-        if not is_remote(self.folder):
-            return reader.current_run_id(self.folder)
-        return next((row[0] for row in self.read("recommendations").select("run_id").take(1)), None)
+        if is_remote(self.folder):
+            first = self.read(name).select("run_id").limit(1).toArrow()
+        else:
+            first = reader.dataset(self.folder, name).head(1, ["run_id"])
+        return first[0][0].as_py() if len(first) else None
 
     def published(self) -> dict[str, Any] | None:
         """The `runs` row of the run whose lists are published."""
@@ -111,11 +129,10 @@ class Tables:
         """One commit; gives its version. Rows are stamped with `run_id` unless it is None."""
         if isinstance(rows, Sequence):
             rows = frame(self.engine.spark, pa.Table.from_pylist(list(rows), columns.TABLES[name]))
-        stamp = F.col("run_id") if run_id is None else F.lit(run_id)
-        rows = rows.select(
-            *columns.TABLES[name].names, stamp.alias("run_id"), F.lit(columns.FORMAT_VERSION).alias("format_version")
-        )
-        options = PROPERTIES if self.version(name) is None else {}
+        stamp = {"format_version": F.lit(columns.FORMAT_VERSION)} | ({"run_id": F.lit(run_id)} if run_id else {})
+        rows = conformed(rows.withColumns(stamp), pa.schema([*columns.TABLES[name], *columns.STAMP]))
+        # A table of an earlier format gains its new columns in the same commit.
+        options = PROPERTIES if self.version(name) is None else {"mergeSchema": "true"}
         rows.write.format("delta").options(**options).mode(mode).save(self.engine.address(self.path(name)))
         return self.version(name) or 0
 
