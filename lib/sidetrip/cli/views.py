@@ -9,23 +9,63 @@ from typer import Argument, Option
 
 from sidetrip.cli import options as o
 from sidetrip.cli.terminal import print_json, print_table, say
-from sidetrip.report.comparison import list_table
+from sidetrip.errors import InputError
+from sidetrip.export.layouts import LAYOUTS
+from sidetrip.report.comparison import Row, list_table
 
 
 def show(
     folder: o.Folder,
-    users: Annotated[list[str], Option("--user", metavar="ID", help="The user. Repeatable.")],
+    users: Annotated[list[str] | None, Option("--user", metavar="ID", help="The user. Repeatable.")] = None,
+    shelf: Annotated[str | None, Option(metavar="NAME", help="This shelf of the user's, and not the list.")] = None,
+    poi: Annotated[str | None, Option(metavar="ID", help="A POI and its similar places.")] = None,
     as_json: o.Json = False,
 ) -> None:
-    """Print a user's list, with reasons."""
-    from sidetrip.store.reader import list_of
+    """Print a user's list or shelf, with reasons, or a POI with its similar places."""
+    from sidetrip.store.reader import PublishedRun
 
-    lists = {user: list_of(folder, user) for user in users}
+    if bool(users) == (poi is not None) or (shelf is not None and not users):
+        raise InputError("show takes either --user ID, with or without --shelf NAME, or --poi ID")
+    run = PublishedRun(folder)
+    if poi is not None:
+        (print_json if as_json else _print_poi)(run.poi(poi))
+        return
+    lists = {user: run.list_of(user) if shelf is None else run.shelf_of(user, shelf) for user in users or ()}
     if as_json:
         print_json([row for rows in lists.values() for row in rows])
         return
+    on_shelf = "" if shelf is None else f", shelf {shelf}"
     for user, rows in lists.items():
-        print_table(*list_table(rows), f"User {user}, run {rows[0]['run_id']}")
+        print_table(*list_table(rows), f"User {user}{on_shelf}, run {run.id}")
+
+
+def _print_poi(poi: Row) -> None:
+    names = ("name", "category", "kind", "latitude", "longitude", "visitors", "lists")
+    known = [name for name in names if poi.get(name) is not None]
+    print_table(known, [[poi[name] for name in known]], f"POI {poi['poi_id']}, run {poi['run_id']}")
+    if poi["similar"]:
+        print_table(*list_table(poi["similar"], "similar_id"), "Similar places")
+    else:
+        say("The run has no similar places for it.")
+
+
+def export(
+    folder: o.Folder,
+    to: Annotated[str, Option(metavar="FILE|URL", help="A .jsonl, .csv or .parquet file, or postgresql://HOST/DB.")],
+    table: Annotated[str, Option(metavar="NAME", help=f"One of {', '.join(LAYOUTS)}.")] = "recommendations",
+    into: Annotated[
+        str | None, Option(metavar="[SCHEMA.]NAME", help="The table in Postgres, by default named as --table.")
+    ] = None,
+    replace: Annotated[
+        bool, Option("--replace", help="Replace a file or table even if it is not an earlier export.")
+    ] = False,
+) -> None:
+    """Copy a table of the published run to a file or to Postgres, in place of the earlier export."""
+    from sidetrip.export.command import export_table
+
+    done = export_table(folder, table, to, into, replace)
+    of_run = f" of run {done.run_id}" if done.run_id else ""
+    say(f"Exported {done.rows:,} rows of {table}{of_run} to {done.destination}")
 
 
 def runs(folder: o.Folder, as_json: o.Json = False) -> None:
@@ -84,4 +124,4 @@ def generate(
     say(f"Wrote {rows:,} synthetic check-ins of {users:,} users to {file}")
 
 
-COMMANDS = (show, report, runs, generate)
+COMMANDS = (show, export, report, runs, generate)

@@ -35,9 +35,11 @@ def legend(metrics: Iterable[Row]) -> str:
     return baselines and f"± 95% interval. * p < {SIGNIFICANT} in a paired t-test against {baselines}."
 
 
-def list_table(rows: Sequence[Row]) -> tuple[list[str], list[list[object]]]:
-    """The header and cells of one user's list, without the columns that the input could not fill."""
-    titles = {"rank": "#", "poi_id": "POI", "name": "name", "category": "category", "distance_km": "km"}
-    titles |= {"best_hours": "best hours", "reason": "reason"}
-    shown = [name for name in titles if any(row[name] is not None for row in rows)]
+def list_table(rows: Sequence[Row], id_column: str = "poi_id") -> tuple[list[str], list[list[object]]]:
+    """The header and cells of one ranked list, without the columns that the input could not fill."""
+    titles = {"rank": "#", id_column: "POI", "name": "name", "category": "category", "kind": "kind"}
+    titles |= {"distance_km": "km", "best_hours": "best hours", "reason": "reason"}
+    if all(row.get("kind") == "other" for row in rows):
+        del titles["kind"]
+    shown = [name for name in titles if any(row.get(name) is not None for row in rows)]
     return [titles[name] for name in shown], [[row[name] for name in shown] for row in rows]

@@ -1,15 +1,19 @@
 """Read an output folder's tables without Spark."""
 
+from contextlib import suppress
 from typing import Any
 
 import pyarrow.dataset as ds
 from deltalake import DeltaTable
-from deltalake.exceptions import TableNotFoundError
+from deltalake.exceptions import DeltaError, TableNotFoundError
 from pyarrow import fs
 
 from sidetrip.columns import FORMAT_VERSION, STAMP
 from sidetrip.engine.files import located
-from sidetrip.errors import InputError
+from sidetrip.errors import InputError, SidetripError
+from sidetrip.store.scanning import batches, matching
+
+Row = dict[str, Any]
 
 
 class NoTable(InputError):
@@ -28,13 +32,19 @@ def refuse_newer(path: str, version: int | None) -> None:
         )
 
 
-def dataset(folder: str, name: str) -> ds.Dataset:
-    """A table of a format that this release reads."""
-    path = f"{located(folder)}/{name}".replace("s3a://", "s3://", 1)
+def _path(folder: str, name: str) -> str:
+    return f"{located(folder)}/{name}".replace("s3a://", "s3://", 1)
+
+
+def _open(folder: str, name: str) -> DeltaTable:
     try:
-        table = DeltaTable(path)
+        return DeltaTable(_path(folder, name))
     except TableNotFoundError:
         raise NoTable(f"{folder} has no {name} table: is it the --output of a run?") from None
+
+
+def _rows(table: DeltaTable, folder: str, name: str) -> ds.Dataset:
+    path = _path(folder, name)
     files, root = fs.FileSystem.from_uri(path) if "://" in path else (fs.LocalFileSystem(), path)
     rows = table.to_pyarrow_dataset(filesystem=fs.SubTreeFileSystem(root, files))
     refuse_foreign(path, name, rows.schema.names)
@@ -43,11 +53,26 @@ def dataset(folder: str, name: str) -> ds.Dataset:
     return rows
 
 
-def read(folder: str, name: str, where: ds.Expression | None = None) -> list[dict[str, Any]]:
+def _run_id(rows: ds.Dataset) -> str | None:
+    """Of a table that holds one run; None if it is empty."""
+    return next((batch[0][0].as_py() for batch in batches(rows, ["run_id"])), None)
+
+
+def _committed(table: DeltaTable) -> int:
+    """When the loaded version was written, in milliseconds."""
+    return next(iter(table.history(1)))["timestamp"]
+
+
+def dataset(folder: str, name: str) -> ds.Dataset:
+    """The latest version of a table, if it is of a format that this release reads."""
+    return _rows(_open(folder, name), folder, name)
+
+
+def read(folder: str, name: str, where: ds.Expression | None = None) -> list[Row]:
     return dataset(folder, name).to_table(filter=where).to_pylist()
 
 
-def runs(folder: str) -> list[dict[str, Any]]:
+def runs(folder: str) -> list[Row]:
     """Oldest first."""
     return sorted(read(folder, "runs"), key=lambda run: run["started"])
 
@@ -55,15 +80,92 @@ def runs(folder: str) -> list[dict[str, Any]]:
 def current_run_id(folder: str) -> str | None:
     """The run whose lists are published."""
     try:
-        first = dataset(folder, "recommendations").head(1, ["run_id"])
+        return _run_id(dataset(folder, "recommendations"))
     except NoTable:
         return None
-    return first[0][0].as_py() if len(first) else None
 
 
-def list_of(folder: str, user: str) -> list[dict[str, Any]]:
+class PublishedRun:
+    """The tables of the run that is published now. They stay that run's, whatever is written meanwhile."""
+
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self._publication = _open(folder, "recommendations")
+        self._tables = {"recommendations": _rows(self._publication, folder, "recommendations")}
+        self.id = _run_id(self._tables["recommendations"])
+
+    def table(self, name: str) -> ds.Dataset:
+        """One of the tables that each run overwrites. It is empty if only other runs have made it."""
+        if name not in self._tables:
+            try:
+                self._tables[name] = self._find(name)
+            except NoTable:
+                raise NoTable(f"{self.folder} has no {name} table: the published run did not make one") from None
+            except (FileNotFoundError, DeltaError) as error:
+                raise SidetripError(f"the {name} table of run {self.id} can no longer be read: {error}") from error
+        return self._tables[name]
+
+    def _find(self, name: str) -> ds.Dataset:
+        """A run writes `recommendations` last, so a live or killed one may have overwritten this table already."""
+        table = _open(self.folder, name)
+        while True:
+            rows = _rows(table, self.folder, name)
+            run_id = _run_id(rows)
+            if run_id == self.id:
+                return rows
+            # Looking behind a table that the publication left empty would bring back erased and excluded users.
+            left_empty = run_id is None and _committed(table) <= _committed(self._publication)
+            if left_empty or self.id is None or table.version() == 0:
+                return ds.FileSystemDataset([], rows.schema, rows.format, rows.filesystem)
+            table.load_as_version(table.version() - 1)
+
+    def _ranked(self, name: str, where: ds.Expression) -> list[Row]:
+        return matching(self.table(name), where).sort_by("rank").to_pylist()
+
+    def list_of(self, user: str) -> list[Row]:
+        rows = self._ranked("recommendations", ds.field("user_id") == user)
+        if not rows:
+            raise InputError(f"{self.folder} has no list for the user {user!r}")
+        return rows
+
+    def shelf_names(self) -> list[str]:
+        try:
+            shelves = batches(self.table("shelves"), ["shelf"])
+        except NoTable:
+            return []
+        return sorted({name for batch in shelves for name in batch["shelf"].unique().to_pylist()})
+
+    def shelf_of(self, user: str, shelf: str) -> list[Row]:
+        with suppress(NoTable):
+            if rows := self._ranked("shelves", (ds.field("user_id") == user) & (ds.field("shelf") == shelf)):
+                return rows
+        names = self.shelf_names()
+        if not names:
+            raise InputError(f"the published run of {self.folder} has no shelves: a config adds one as [shelves.NAME]")
+        if shelf not in names:
+            raise InputError(f"{self.folder} has no shelf {shelf!r}; its shelves are {', '.join(names)}")
+        self.list_of(user)  # refuses an unknown user as such
+        raise InputError(f"no place fits the shelf {shelf!r} for the user {user!r}")
+
+    def _pois(self, ids: list[str]) -> dict[str, Row]:
+        rows = matching(self.table("pois"), ds.field("poi_id").isin(ids))
+        return {row["poi_id"]: row for row in rows.to_pylist()}
+
+    def poi(self, poi_id: str) -> Row:
+        """A row of `pois`, with its `similar` places in order, each with its name, category and kind."""
+        try:
+            similar = self._ranked("similar", ds.field("poi_id") == poi_id)
+        except NoTable:
+            similar = []
+        pois = self._pois([poi_id, *(row["similar_id"] for row in similar)])
+        if poi_id not in pois:
+            raise InputError(f"{self.folder} has no POI {poi_id!r} among those that may be recommended")
+        labels = [name for name in ("name", "category", "kind") if name in pois[poi_id]]
+        for row in similar:
+            row |= {name: pois.get(row["similar_id"], {}).get(name) for name in labels}
+        return pois[poi_id] | {"similar": similar}
+
+
+def list_of(folder: str, user: str) -> list[Row]:
     """One user's published list, in order."""
-    rows = read(folder, "recommendations", ds.field("user_id") == user)
-    if not rows:
-        raise InputError(f"{folder} has no list for the user {user!r}")
-    return sorted(rows, key=lambda row: row["rank"])
+    return PublishedRun(folder).list_of(user)

@@ -1,0 +1,1 @@
+"""`sidetrip export`: a table of the published run, to a file or to Postgres, without Spark."""
