@@ -9,7 +9,6 @@ from sidetrip.config.settings import Settings
 
 PAGE = Path(__file__).with_name("config.md")
 START = "## Settings\n"
-LONG_DEFAULT = 80
 
 
 def _rows(settings: Settings) -> Iterator[str]:
@@ -17,8 +16,6 @@ def _rows(settings: Settings) -> Iterator[str]:
         if not isinstance(getattr(settings, name), Settings):
             default = "" if value in (None, {}, []) else f"`{json.dumps(value)}`"
             meaning = " ".join((type(settings).model_fields[name].description or "").split())
-            if len(default) > LONG_DEFAULT:
-                default, meaning = "residences", f"{meaning} The default is {default}."
             yield f"| `{name}` | {default} | {meaning} |"
 
 

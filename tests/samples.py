@@ -9,8 +9,10 @@ from sidetrip.store import reader
 
 ROOT = Path(__file__).parent.parent
 CATEGORIES = ["Café", "Bar", "Park", "Museum", "Gym, Pool"]
+NO_RULES = {"rules.enabled": False}
+"""The methods as they are published: any kind of POI, and any number of a category."""
 TINY_BLOCKS = {"limits.block_work": 20_000, "limits.shard_bytes": 9_000, "limits.small_checkins": 0}
-"""Settings that send even a small input through many shards, blocks and the search for neighbours."""
+"""Settings that send even a small input through many partitions, blocks and joins."""
 
 
 def random_checkins(seed=0, users=30, pois=40, rows=400):

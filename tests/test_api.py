@@ -3,7 +3,7 @@ import pytest
 from chispa import assert_df_equality
 
 import sidetrip
-from samples import as_lists, random_checkins, saved, visits
+from samples import NO_RULES, as_lists, random_checkins, saved, visits
 from sidetrip import Filter, Model, Reranker, Scores, Sidetrip
 
 
@@ -34,7 +34,9 @@ class Backwards(Reranker):
 
 def test_own_parts_keep_to_the_safety_rules(sail):
     rows = random_checkins()
-    job = Sidetrip(sail, sail.createDataFrame(rows), parts=[Northmost(), Without(category="Bar"), Backwards()])
+    job = Sidetrip(
+        sail, sail.createDataFrame(rows), settings=NO_RULES, parts=[Northmost(), Without(category="Bar"), Backwards()]
+    )
     lists = job.recommend(model="northmost", filters=["without"], reranker="backwards", k=3).recommendations.toPandas()
     pois = rows.groupby("poi_id").filter(lambda own: own.user_id.nunique() >= 3).query("category != 'Bar'")
     order = pois.sort_values("latitude").poi_id.unique()
@@ -48,7 +50,7 @@ def test_own_parts_from_config(run, tmp_path):
     config = tmp_path / "own.toml"
     config.write_text('filters = ["without"]\n[custom.without]\nclass = "test_api:Without"\ncategory = "Bar"\n')
     lists = run(saved(random_checkins(), tmp_path / "rows.csv"), "--config", config).lists
-    assert "Bar" not in set(lists.query("source != 'fallback'").category)
+    assert "Bar" not in set(lists.category)
 
 
 def test_rerank_own_candidates_and_leave_the_session_alone(spark):

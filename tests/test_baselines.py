@@ -11,7 +11,7 @@ from scipy.special import expit
 from scipy.stats import multivariate_normal
 
 import naive
-from samples import random_checkins
+from samples import NO_RULES, random_checkins
 from sidetrip import Sidetrip
 from sidetrip.models.lglmf import likelihood_gradient
 from sidetrip.models.rank_geofm import nearness
@@ -47,7 +47,7 @@ def cosines(matrix):
 def scores(sail):
     """A model's scores as a table of users by POIs, with NaN where it offers nothing."""
     friends = sail.createDataFrame([(USERS[a], USERS[b]) for a, b in EDGES], "user_id string, friend_id string")
-    settings = {"reranker": "none", "top_up.enabled": False, "safety.min_visitors": 1, "k": 100}
+    settings = NO_RULES | {"reranker": "none", "top_up.enabled": False, "safety.min_visitors": 1, "k": 100}
     job = Sidetrip(sail, sail.createDataFrame(ROWS), friends=friends, settings=settings)
 
     def of(model, **more):

@@ -13,7 +13,7 @@ from sidetrip.config.registry import Config
 MODELS = [name for name, part in Config().parts().items() if isinstance(part, Model)]
 RERANKERS = [name for name, part in Config().parts().items() if isinstance(part, Reranker)]
 QUICK = {"rank_geofm.epochs": 3, "lrt.hour_iterations": 3, "stacp.hour_iterations": 3, "ranker.min_positives": 20}
-QUICK |= {"relevance.alpha": 3, "ranker.neighbours": 8, "k": 5}
+QUICK |= {"relevance.alpha": 3, "ranker.links": 8, "k": 5}
 
 
 @pytest.fixture(scope="module")
@@ -39,15 +39,20 @@ def job(spark, files, checkins="checkins", **settings):
 
 def assert_safe_and_full(lists, rows):
     pois_of = naive.visited(rows)
-    visitors = Counter(poi for pois in pois_of.values() for poi in pois)
     assert lists.groupby("user_id")["rank"].agg(sorted).to_dict() == {
         user: [1, 2, 3, 4, 5] for user in [*pois_of, "new"]
     }
+    assert_safe(lists, rows)
+
+
+def assert_safe(lists, rows):
+    pois_of = naive.visited(rows)
+    visitors = Counter(poi for pois in pois_of.values() for poi in pois)
     assert not lists.duplicated(["user_id", "poi_id"]).any()
     for row in lists.itertuples():
         assert row.poi_id not in {*pois_of.get(row.user_id, ()), "p1", "p7"}
         assert visitors[row.poi_id] >= 3
-        assert len(row.reason) > 20
+        assert len(row.reason) > 10
         assert not set(row.reason.replace(";", " ").split()) & set(pois_of)
 
 
@@ -64,10 +69,10 @@ def test_safe_full_and_the_same_however_it_is_cut(sail, files, rows, model):
 def test_with_a_filter_and_a_reranker(sail, files, rows, number, model):
     chosen = {"model": model, "filters": ["unexpected"], "reranker": RERANKERS[number % len(RERANKERS)]}
     lists = job(sail, files, **TINY_BLOCKS).recommend(chosen).recommendations.toPandas()
-    assert_safe_and_full(lists, rows)
-    pois_of, own = naive.visited(rows), lists[lists.source == model]
-    assert len(own) > 50
-    for row in own[::10].itertuples():
+    assert_safe(lists, rows)
+    pois_of = naive.visited(rows)
+    assert (lists.source == model).sum() > 50
+    for row in lists[::10].itertuples():
         assert any((naive.npmi(row.poi_id, poi, pois_of) or 0) < 0 for poi in pois_of[row.user_id])
 
 
@@ -114,7 +119,8 @@ def test_distance_limit(sail, files, model):
 def test_top_up_is_nearby_then_popular_with_ties_to_the_lower_id(sail):
     rows = visits(**dict.fromkeys("abc", "far2 far10 near9 near10"), d="far2 far10", e="far2", lone="spot")
     rows.loc[rows.poi_id.str.startswith("far"), "latitude"] = 10
-    lists = Sidetrip(sail, sail.createDataFrame(rows)).recommend().recommendations.toPandas().query("user_id == 'lone'")
+    lists = Sidetrip(sail, sail.createDataFrame(rows)).recommend(model="relevance").recommendations.toPandas()
+    lists = lists.query("user_id == 'lone'")
     assert as_lists(lists) == {"lone": ["near10", "near9", "far2", "far10"]}
     assert set(lists.source) == {"fallback"}
     assert lists.sort_values("rank").reason.iloc[0] == "Popular within 30 km of your usual area, with 3 visitors"

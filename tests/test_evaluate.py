@@ -71,7 +71,7 @@ def naive_metrics(history, test, lists, base, alpha):
 @pytest.mark.parametrize(("split", "limits"), [("time", {}), ("user", TINY_BLOCKS), ("three parts", {})])
 def test_metrics_equal_a_naive_count(evaluate, split, limits):
     options, history, test = SPLITS[split]
-    settings = sets(limits | {"top_up.enabled": "false", "relevance.alpha": 4})
+    settings = sets(limits | {"rules.enabled": "false", "top_up.enabled": "false", "relevance.alpha": 4})
     metrics, lists = evaluate(ROWS, *options, "-p", "relevance", "--baseline", "popularity", *settings)
     assert lists["relevance"].items() <= naive.masud(history, 4, 10).items()
     base = naive.masud(history, 0, 20)
@@ -98,7 +98,7 @@ def test_changing_the_test_part_changes_no_list(evaluate):
     (metrics, lists), (changed, same) = (
         evaluate(pd.concat([history, part]), *options, "--set", "ranker.min_positives=10") for part in (test, other)
     )
-    assert "plain user CF" not in evaluate.done.out
+    assert "has no trees" not in evaluate.done.out
     assert not metrics.value.equals(changed.value)
     for name in lists:
         users = lists[name].keys() & same[name].keys()

@@ -4,22 +4,17 @@ import math
 
 import numpy as np
 import pytest
-from chispa import assert_approx_df_equality
 from hypothesis import given
 from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
 from scipy import stats
-from scipy.sparse import csr_array
 
 import naive
 from sidetrip import arrays as vector
-from sidetrip.config.settings import Safety
 from sidetrip.evaluation import metrics
 from sidetrip.evaluation.statistics import Moments
 from sidetrip.rerankers.spread import spread
 from sidetrip.rerankers.time_overlap import areas
-from sidetrip.signals import categories, geo, hours
-from sidetrip.signals.neighbours import Links
+from sidetrip.signals import categories, geo, hours, ranking
 from sidetrip.signals.npmi import npmi
 
 points = st.tuples(st.floats(-90, 90), st.floats(-180, 180))
@@ -38,12 +33,12 @@ def test_the_four_areas():
 
 
 def test_spread_swaps_only_where_it_is_cheap():
-    worth, real = np.array([[1.2, 1.0, 0.9, 0.1]]), np.ones((1, 4), bool)
+    worth, poi = np.array([[1.2, 1.0, 0.9, 0.1]]), np.arange(4)[None]
     noon, night = [1, 0], [0, 1]
-    view = np.array([[noon, noon, night, night]], float)
-    assert spread(worth, [view], real, 0, 3).tolist() == [[0, 1, 2]]
-    assert spread(worth, [view], real, 0.07, 2).tolist() == [[0, 1]]  # 0.9 + 0.07 * sqrt(2) < 1
-    assert spread(worth, [view], real, 0.08, 3).tolist() == [[0, 2, 1]]
+    views = np.array([[noon, noon, night, night]], np.float32)
+    assert spread(worth, poi, views, 0.0, 3).tolist() == [[0, 1, 2]]
+    assert spread(worth, poi, views, 0.07, 2).tolist() == [[0, 1]]  # 0.9 + 0.07 * sqrt(2) < 1
+    assert spread(worth, poi, views, 0.08, 3).tolist() == [[0, 2, 1]]
 
 
 def test_category_distances():
@@ -51,15 +46,6 @@ def test_category_distances():
     assert table[0, :3] == pytest.approx([0, 1 - math.sqrt(0.5), 1])
     assert np.isnan(table[3, :3]).all()
     assert table[3, 3] == 0
-
-
-def test_histograms(spark):
-    checkins = spark.createDataFrame(
-        [(1, 9, 1), (1, 9, 2), (1, 33, 1), (1, -1, 5), (2, 0, 1)], "user long, slot int, count int"
-    )
-    expected = spark.createDataFrame([(1, 9, 0.75), (1, 33, 0.25), (2, 0, 1.0)], "user long, slot int, share double")
-    found = hours.histograms(checkins, "user").orderBy("user", "slot")
-    assert_approx_df_equality(found, expected, 1e-12, ignore_nullable=True)
 
 
 def test_best_hours_wrap_around_midnight():
@@ -84,26 +70,6 @@ def test_interval_and_t_test_are_scipys():
     assert moments.interval() == pytest.approx(tuple(test.confidence_interval()))
 
 
-@pytest.mark.parametrize(
-    "category",
-    [
-        "Home (private)",
-        "HOME",
-        "Residential Building (Apartment / Condo)",
-        "housing development",
-        "College Residence Hall",
-        "Apartment or Condo",
-    ],
-)
-def test_residences(category):
-    assert Safety().is_private(category)
-
-
-@pytest.mark.parametrize("category", ["Furniture / Home Store", "Presidential Library", "Steakhouse", "Opera House"])
-def test_not_residences(category):
-    assert not Safety().is_private(category)
-
-
 @given(points, points)
 def test_distance_is_the_haversine(one, other):
     found = geo.km_between(geo.unit_vectors(*np.array(one)), geo.unit_vectors(*np.array(other)))
@@ -115,7 +81,7 @@ def test_best_in_runs(rows, count):
     rows.sort(key=lambda row: row[0])
     run, score, tie = np.array(rows, int).reshape(-1, 3).T
     by_run = (sorted((row for row in rows if row[0] == one), key=lambda row: (-row[1], row[2])) for one in range(6))
-    assert [rows[i] for i in vector.best_in_runs(run, score, tie, count)] == [
+    assert [rows[i] for i in ranking.best_in_runs(run, score, tie, count)] == [
         row for found in by_run for row in found[:count]
     ]
 
@@ -123,26 +89,3 @@ def test_best_in_runs(rows, count):
 @given(st.lists(st.tuples(keys, st.integers(0, 2**31), st.integers(0, 2**31), keys)))
 def test_ordering(rows):
     assert [rows[i] for i in vector.ordering(*np.array(rows, np.int64).reshape(-1, 4).T)] == sorted(rows)
-
-
-@given(st.lists(small), st.lists(small))
-def test_matches_is_an_inner_join(left, wanted):
-    left.sort()
-    found = vector.matches(np.array(left, int), np.array(wanted, int))
-    assert list(zip(*found, strict=True)) == [
-        (i, j) for i, w in enumerate(wanted) for j, key in enumerate(left) if key == w
-    ]
-
-
-@given(arrays(bool, (7, 6)), arrays(bool, (7, 6)), st.integers(1, 3))
-def test_neighbours(visited, at_home, count):
-    local, users = visited & at_home, np.arange(7)
-    matrices = (csr_array(matrix.astype(np.int32)) for matrix in (visited, local))
-    links = Links(*matrices, users, visited.sum(axis=0), np.zeros(0, int), 100)
-    shared = visited.astype(int) @ visited.T * (1 - np.eye(7, dtype=int))
-    assert (links.sharing(users, count).toarray() == np.where(shared >= count, shared, 0)).all()
-    walk = visited / np.maximum(visited.sum(axis=0), 1) @ visited.T
-    walk *= (shared > 1) | ((shared == 1) & (local @ local.T))
-    found = links.strongest(users, count).toarray()
-    assert np.sort(found)[:, ::-1][:, :count] == pytest.approx(np.sort(walk)[:, ::-1][:, :count])
-    assert found[found > 0] == pytest.approx(walk[found > 0])

@@ -19,7 +19,7 @@ def folder(run, cli, out, tmp_path):
     rows = rows.assign(user_id="person-" + rows.user_id, name="Place " + rows.poi_id)
     rows.loc[rows.poi_id == "p0", ["category", "name"]] = "Home (private)", "Hidden Cottage"
     rows.loc[0, "timestamp"] = None
-    path, relaxed = saved(rows, tmp_path / "rows.csv"), ["--set", "safety.private_categories=[]"]
+    path, relaxed = saved(rows, tmp_path / "rows.csv"), ["--set", "safety.private_kinds=[]"]
     for day in ("2024-03-20", "2024-03-24", "2024-03-28"):
         run(path, "--as-of", day, *relaxed)
     cli(

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import naive
-from samples import CATEGORIES, ROOT, TINY_BLOCKS, as_lists, random_checkins, saved, table
+from samples import CATEGORIES, NO_RULES, ROOT, TINY_BLOCKS, as_lists, random_checkins, saved, table
 from sidetrip import Sidetrip
 
-PLAIN = {"model": "relevance", "reranker": "none", "top_up.enabled": False}
+PLAIN = NO_RULES | {"model": "relevance", "reranker": "none", "top_up.enabled": False}
 CUTS = [(0, {}, 1), (1, TINY_BLOCKS | {"limits.shard_bytes": 150_000_000}, 5)]
 VECTORS = {"Café": [1, 0.2, 0], "Bar": [1, 0.6, 0], "Park": [0, 1, 0.1], "Museum": [0, 0, 1], "Gym": [-1, 0.3, 0]}
 

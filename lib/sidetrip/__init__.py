@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from sidetrip.api import Result, Sidetrip, session
     from sidetrip.blocks.reach import Reach
+    from sidetrip.blocks.request import Request
     from sidetrip.cli.main import call
-    from sidetrip.config.component import Request
     from sidetrip.errors import InputError
     from sidetrip.filters.base import Filter
     from sidetrip.models.base import Model, Scores
@@ -31,7 +31,17 @@ __all__ = [
 ]
 
 # Names load at their first use, so that `sidetrip show` and `--help` do not import Spark.
-_MODULES = ("errors", "cli.main", "synthetic", "blocks.reach", "models.base", "filters.base", "rerankers.base", "api")
+_MODULES = (
+    "errors",
+    "cli.main",
+    "synthetic",
+    "blocks.reach",
+    "blocks.request",
+    "models.base",
+    "filters.base",
+    "rerankers.base",
+    "api",
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -4,26 +4,26 @@ import os
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
-from sidetrip import columns, recommending
+from sidetrip import columns
+from sidetrip.commands.recommend import Recommended, recommend, whole_history
 from sidetrip.config.component import Component
 from sidetrip.config.registry import Config, load
 from sidetrip.engine.files import located
-from sidetrip.engine.parcels import frame, unpack
+from sidetrip.engine.frames import frame
 from sidetrip.engine.session import Engine, EngineName
 from sidetrip.engine.workspace import Workspace
 from sidetrip.evaluation.entries import contestants
 from sidetrip.evaluation.experiment import Experiment
 from sidetrip.evaluation.search import Search
 from sidetrip.evaluation.split import split_history
-from sidetrip.evaluation.statistics import Row, totals
+from sidetrip.evaluation.statistics import Row, totals_of
 from sidetrip.ingest.inputs import Inputs, read_exclusions
-from sidetrip.ingest.rows import REJECTED
 from sidetrip.ingest.sources import Given
 from sidetrip.models.offered import Offered
 
@@ -37,14 +37,19 @@ def session(engine: EngineName = "spark") -> Iterator[SparkSession]:
         yield started.spark
 
 
-@dataclass(frozen=True)
+def _table(name: str) -> cached_property[DataFrame]:
+    return cached_property(lambda result: result._readable(result._made.table(name)))
+
+
 class Result:
     """DataFrames with the columns of the tables of the same names, without the run's id."""
 
-    recommendations: DataFrame
-    pois: DataFrame
-    metrics: DataFrame
-    rejected: DataFrame
+    recommendations, pois = _table("recommendations"), _table("pois")
+    affinity, neighbours, user_hours = _table("affinity"), _table("neighbours"), _table("user_hours")
+
+    def __init__(self, made: Recommended, metrics: DataFrame) -> None:
+        self._made, self._readable = made, made.history.work.engine.until_closed
+        self.metrics, self.rejected = self._readable(metrics), self._readable(made.history.read["rejected"])
 
 
 class Sidetrip:
@@ -135,9 +140,5 @@ class Sidetrip:
     def _recommend(self, config: Config, **more: Given) -> Result:
         pipeline, inputs = config.pipeline(), self._inputs(config, **more)
         exclusions = read_exclusions(self._work.engine, config.exclude, config.input)
-        made = recommending.recommend(
-            recommending.whole_history(self._work, inputs, exclusions, config), pipeline, config.k
-        )
-        metrics = self._metrics(made.metrics(totals(made.history, made.parcels)))
-        tables = (made.recommendations, made.pois, metrics, unpack(made.history.read.parcels, REJECTED))
-        return Result(*map(self._work.engine.until_closed, tables))
+        made = recommend(whole_history(self._work, inputs, exclusions, config), pipeline, config)
+        return Result(made, self._metrics(made.metrics(totals_of(made.results))))

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
@@ -26,19 +27,15 @@ def place_in_run(column: Array) -> Array:
     return index - np.maximum.accumulate(np.where(starts_run(column), index, 0))
 
 
+def place_from_end(column: Array) -> Array:
+    """..., 2, 1, 0 within each run of equal values."""
+    return place_in_run(column[::-1])[::-1]
+
+
 def spans(starts: Array, lengths: Array) -> Array:
     """The ranges `start .. start + length`, one after another."""
     ends = np.cumsum(lengths)
     return np.arange(ends[-1] if len(ends) else 0) + np.repeat(starts - (ends - lengths), lengths)
-
-
-def matches(sorted_keys: Array, wanted: Array) -> tuple[Array, Array]:
-    """An inner join: the index into `wanted` and the index into `sorted_keys` of every match."""
-    first = np.flatnonzero(starts_run(sorted_keys))
-    run = positions(sorted_keys[first], wanted)
-    found = np.flatnonzero(run >= 0)
-    lengths = np.diff(first, append=len(sorted_keys))[run[found]]
-    return np.repeat(found, lengths), spans(first[run[found]], lengths)
 
 
 def positions(distinct: Array, wanted: Array) -> Array:
@@ -73,6 +70,54 @@ def column(rows: pa.Table, name: str) -> Array:
     return rows[name].to_numpy()
 
 
+def coded(values: pa.ChunkedArray) -> tuple[Array, list[str]]:
+    """Each value's index among the distinct ones, or -1 for a null; and those."""
+    found = pc.dictionary_encode(values.combine_chunks())
+    return found.indices.fill_null(-1).to_numpy(), found.dictionary.to_pylist()
+
+
+def table_of(schema: pa.Schema, rows: pa.Table | None = None, /, **columns: Any) -> pa.Table:
+    """A table of this schema: the columns given by name, the others from `rows`."""
+    found: dict[str, Any] = dict(zip(rows.column_names, rows.columns, strict=True)) if rows is not None else {}
+    found |= columns
+    return pa.table({name: found[name] for name in schema.names}, schema)
+
+
+def as_lists(row: Array, values: Array, rows: int) -> pa.Array:
+    """A list column from values whose `row` numbers are sorted."""
+    return pa.ListArray.from_arrays(np.searchsorted(row, np.arange(rows + 1)).astype(np.int32), values)
+
+
+def rows_as_lists(matrix: Array, kept: Array | None = None) -> pa.Array:
+    """A list column from the rows of a matrix; a row that is not `kept` gives an empty list."""
+    kept = np.ones(len(matrix), bool) if kept is None else kept
+    ends = np.cumsum(np.append(0, kept)) * matrix.shape[1]
+    return pa.ListArray.from_arrays(ends.astype(np.int32), matrix[kept].ravel())
+
+
+def flat(rows: pa.Table, name: str) -> Array:
+    """The values of a list column, end to end."""
+    return pc.list_flatten(rows[name]).to_numpy()
+
+
+def lengths_of(rows: pa.Table, name: str) -> Array:
+    return pc.list_value_length(rows[name]).fill_null(0).to_numpy()
+
+
+def owners(rows: pa.Table, name: str) -> Array:
+    """The row of each value of `flat`."""
+    return np.repeat(np.arange(len(rows)), lengths_of(rows, name))
+
+
+def matrix_of(rows: pa.Table, name: str, width: int) -> Array:
+    """The reverse of `rows_as_lists`: an empty list gives a row of zeros."""
+    values = flat(rows, name)
+    matrix = np.zeros((len(rows), width), values.dtype)
+    filled = lengths_of(rows, name) > 0
+    matrix[filled] = values.reshape(np.count_nonzero(filled), width)
+    return matrix
+
+
 def ratio(top: Array, bottom: Array | float) -> Array:
     """`top / bottom`, and 0 where `bottom` is 0."""
     return top / np.where(np.equal(bottom, 0), np.inf, bottom)
@@ -90,7 +135,8 @@ def highest_in_run(run: Array, values: Array) -> Array:
 
 
 def share_of_highest(run: Array, values: Array) -> Array:
-    return ratio(values, highest_in_run(run, values))
+    highest = highest_in_run(run, values)
+    return np.divide(values, highest, out=np.zeros_like(values), where=highest != 0)
 
 
 def crosstab(rows: Array, columns: Array, shape: tuple[int, int], weights: Array | None = None) -> Array:
@@ -146,35 +192,3 @@ def lookup(matrix: csr_array, rows: Array, columns: Array) -> Array:
         matrix = matrix.multiply(sparse(rows, columns, matrix.shape).astype(bool)).tocsr()
         matrix.sum_duplicates()
     return matrix[rows, columns]
-
-
-def among_best(run: Array, score: Array, count: int | Array) -> Array:
-    """Indices of the `count` highest scores in each run, and of any that tie with them. Linear, where a sort is not.
-
-    `run` is sorted. `count` is one number, or one for each value of `run`.
-    """
-    first = np.flatnonzero(starts_run(run))
-    lengths = np.diff(first, append=len(run))
-    surplus = lengths - np.maximum(count[run[first]] if isinstance(count, np.ndarray) else count, 1)
-    keep = np.ones(len(run), bool)
-    for start, length, extra in np.column_stack([first, lengths, surplus])[surplus > 0].tolist():
-        scores = score[start : start + length]
-        keep[start : start + length] = scores >= np.partition(scores, extra)[extra]
-    return np.flatnonzero(keep)
-
-
-def top_in_runs(run: Array, score: Array, tie: Array, count: int) -> Array:
-    """Indices of the `count` highest scores in each run, in rising order of the index. Ties go to the lower `tie`."""
-    kept = among_best(run, score, count)
-    run, score = run[kept], score[kept]
-    last = score == -highest_in_run(run, -score)
-    edge = np.flatnonzero(last)
-    edge = edge[ordering(run[edge], tie[kept[edge]])]
-    room = count - np.bincount(run, ~last)[run[edge]]
-    return np.delete(kept, edge[place_in_run(run[edge]) >= room])
-
-
-def best_in_runs(run: Array, score: Array, tie: Array, count: int) -> Array:
-    """As `top_in_runs`, with the best of each run first."""
-    kept = top_in_runs(run, score, tie, count)
-    return kept[np.lexsort((tie[kept], -score[kept], run[kept]))]

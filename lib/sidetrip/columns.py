@@ -14,16 +14,13 @@ STAMP = pa.schema({"run_id": TEXT, "format_version": pa.int32()})
 RECOMMENDATIONS = pa.schema(
     {"user_id": TEXT, "poi_id": TEXT, "rank": pa.int32(), "score": REAL, "source": TEXT, "reason": TEXT}
     | {"name": TEXT, "category": TEXT, "distance_km": REAL, "best_hours": TEXT}
+    | dict.fromkeys(("kind", "reason_code", "because_poi_id", "variant"), TEXT)
 )
-LISTS = pa.schema(
-    [*RECOMMENDATIONS, *pa.schema(dict.fromkeys(("kind", "reason_code", "because_poi_id", "variant"), TEXT))]
-)
-"""The stored `recommendations`. Columns that a run does not fill are written as nulls."""
-SHELVES = LISTS.insert(0, pa.field("shelf", TEXT))
-ANSWERS = LISTS.insert(0, pa.field("query_id", TEXT))
+SHELVES = RECOMMENDATIONS.insert(0, pa.field("shelf", TEXT))
+ANSWERS = RECOMMENDATIONS.insert(0, pa.field("query_id", TEXT))
 POIS = pa.schema(
     {"poi_id": TEXT, "name": TEXT, "category": TEXT, "latitude": REAL, "longitude": REAL, "visitors": WHOLE}
-    | {"hours": pa.list_(REAL), "lists": WHOLE}
+    | {"hours": pa.list_(REAL), "lists": WHOLE, "kind": TEXT}
 )
 SIMILAR = pa.schema({"poi_id": TEXT, "rank": pa.int32(), "similar_id": TEXT, "score": REAL})
 AFFINITY = pa.schema({"poi_id": TEXT, "other_id": TEXT, "together": WHOLE, "npmi": REAL})
@@ -51,8 +48,8 @@ PUBLISHED = {
     "similar": SIMILAR,
     "answers": ANSWERS,
     "shelves": SHELVES,
-    "pois": POIS.append(pa.field("kind", TEXT)),
-    "recommendations": LISTS,
+    "pois": POIS,
+    "recommendations": RECOMMENDATIONS,
 }
 """The tables that hold one run, in the order of writing. The last one publishes."""
 TABLES = PUBLISHED | {

@@ -1,85 +1,48 @@
 """A block in memory: what models, filters and rerankers compute on."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from sidetrip.arrays import (
     Array,
     column,
     crosstab,
-    ordering,
+    entries_where,
+    flat,
+    owners,
     place_in_run,
     positions,
     refilled,
     spans,
     sparse,
-    starts_run,
 )
-from sidetrip.blocks.poi_statistics import POIS, hour_counts
+from sidetrip.blocks.pois import Pois
 from sidetrip.blocks.reach import MOST_FRIENDS, Reach
-from sidetrip.config.settings import Limits
-from sidetrip.engine.parcels import Kind, Mail
-from sidetrip.history import kinds
-from sidetrip.history.facts import Facts
-from sidetrip.ingest.rows import FRIENDS
-from sidetrip.signals.geo import unit_vectors
-from sidetrip.signals.hours import counted
-from sidetrip.signals.neighbours import Links
+from sidetrip.signals.geo import position_of
+from sidetrip.signals.hours import SLOTS, counted, folded
+from sidetrip.tables.facts import Facts
 
 T = TypeVar("T")
 
-MEMBERS = Kind("members", kinds.USERS.schema.append(pa.field("own", pa.bool_())))
-CHUNK_USERS = 256
-CHUNK_CELLS = 12_000_000
-
-
-class Pois:
-    """A block's POIs, numbered in the order of their ids: the lower number wins a tie."""
-
-    def __init__(self, rows: pa.Table) -> None:
-        self.rows = rows = rows.take(pc.sort_indices(rows["poi_id"])).combine_chunks()
-        self.key, self.visitors, self.allowed = (column(rows, name) for name in ("poi", "visitors", "allowed"))
-        self.latitude, self.longitude = column(rows, "latitude"), column(rows, "longitude")
-        self.point = unit_vectors(self.latitude, self.longitude)
-        self.hours = hour_counts(rows)
-        """Check-ins in each local hour."""
-        categories = pc.dictionary_encode(rows["category"].combine_chunks())
-        self.category = categories.indices.fill_null(-1).to_numpy()
-        """An index into `categories`, or -1."""
-        self.categories: list[str] = categories.dictionary.to_pylist()
-
-    def __len__(self) -> int:
-        return len(self.key)
-
-    def __getitem__(self, name: str) -> Array:
-        return column(self.rows, name)
-
-    @cached_property
-    def by_popularity(self) -> Array:
-        """The POIs that may be recommended, the most visited first."""
-        allowed = np.flatnonzero(self.allowed)
-        return allowed[np.argsort(-self.visitors[allowed], kind="stable")]
+CHUNK_USERS = 512
+CHUNK_CELLS = 4_000_000
 
 
 @dataclass(frozen=True)
 class Checkins:
-    """In the order of user and time. `poi` is -1 where a neighbour went to a POI that the block does not hold."""
+    """In the order of user and time. `poi` is -1 where someone else went to a POI that the block does not hold."""
 
     user: Array
     poi: Array
-    poi_key: Array
     time: Array
     slot: Array
     count: Array
-    first: Array
-    local: Array
 
     def __getitem__(self, rows: Array) -> "Checkins":
         return Checkins(*(values[rows] for values in vars(self).values()))
@@ -88,67 +51,58 @@ class Checkins:
         return sparse(self.user, self.poi, shape, self.count.astype(float) if values is None else values)
 
 
-def in_order(profiles: pa.Table, other_keys: Array) -> tuple[Array, Array, Array]:
-    """The sorted keys of these users and the others, each row's user among them, and the rows by user and time."""
-    keys = column(profiles, "user")
-    starts = np.flatnonzero(starts_run(keys))
-    user_keys = np.union1d(keys[starts], other_keys)
-    user = np.repeat(np.searchsorted(user_keys, keys[starts]), np.diff(starts, append=len(keys)))
-    lengths, order = np.bincount(user), np.empty(len(keys), np.int64)
-    order[(np.cumsum(lengths) - lengths)[user] + column(profiles, "place")] = np.arange(len(keys))
-    return user_keys, user, order
-
-
-def friendships(mail: Mail, most: float = np.inf) -> pa.Table:
-    """Each user's friends once, without the user. Past `most`, those with the lowest keys."""
-    rows = mail[FRIENDS]
-    rows = rows.take(ordering(column(rows, "user"), column(rows, "friend")))
-    user, friend = column(rows, "user"), column(rows, "friend")
-    rows = rows.filter(starts_run(user, friend) & (user != friend))
-    return rows.filter(place_in_run(column(rows, "user")) < most)
-
-
-def is_recent(user: Array, limit: int) -> Array:
-    """Of check-ins in the order of user and time, each user's last `limit`."""
-    return place_in_run(user[::-1])[::-1] < limit
-
-
 class Block:
-    """Some users, with the check-ins and POIs that their `Reach` asked for. Users are numbered in key order."""
+    """Some users, with the POIs and the other tables that their `Reach` asked for. Users are numbered in key order."""
 
-    def __init__(self, mail: Mail, facts: Facts, limits: Limits, cut: int | None = None) -> None:
-        self.mail, self.facts, self.limits = mail, facts, limits
-        self.now = facts.now if cut is None else cut
-        self.pois = Pois(mail[POIS])
+    def __init__(self, number: int, pois: pa.Table, tables: Mapping[str, pa.Table], facts: Facts, now: int) -> None:
+        self.number, self.tables, self.facts, self.now = number, tables, facts, now
+        self.pois = Pois(pois, facts)
         self._cache: dict[Hashable, Any] = {}
 
-        profiles, members = mail[kinds.PROFILES], mail[MEMBERS].sort_by("user")
-        self.user_keys, user, order = in_order(profiles, column(members, "user"))
+        self._own_rows = tables["users"].sort_by("user").combine_chunks()
+        people = [column(tables[name], "user") for name in ("users", "others", "everyone") if name in tables]
+        self.user_keys = np.unique(np.concatenate(people))
         self.shape = (len(self.user_keys), len(self.pois))
-        as_sent = {name: column(profiles, name) for name in ("time", "slot", "count", "first")}
-        keys, local = column(profiles, "poi"), facts.is_local(profiles, cut)
-        self._all = Checkins(user, positions(self.pois.key, keys), keys, local=local, **as_sent)[order]
-        self.checkins = self._all
-        if len(facts.heavy_users):
-            self.checkins = self._all[is_recent(self._all.user, limits.user_checkins)]
-        self.sizes = np.bincount(self._all.user[self._all.first], minlength=self.shape[0])
-        """The number of POIs that each user has visited."""
-
-        self._members = members.filter(members["own"])
-        self.own = np.searchsorted(self.user_keys, column(self._members, "user"))
+        self.own = np.searchsorted(self.user_keys, column(self._own_rows, "user"))
         """The users who get their lists here."""
 
+    def _checkins_in(self, rows: pa.Table, poi: str = "poi", time: str = "time", count: str = "count") -> Checkins:
+        user = positions(self.user_keys, column(rows, "user"))[owners(rows, poi)]
+        slot = flat(rows, "slot") if "slot" in rows.column_names else np.full(len(user), -1, np.int8)
+        return Checkins(user, self.pois.numbers(flat(rows, poi)), flat(rows, time), slot, flat(rows, count))
+
+    @cached_property
+    def all_checkins(self) -> Checkins:
+        """With those from `now` on, in a block that is made as of a training cut."""
+        found = self._checkins_in(
+            self.tables["everyone"].sort_by("user") if "everyone" in self.tables else self._own_rows
+        )
+        if "others" not in self.tables:
+            return found
+        # Of friends and neighbours, all visits to a POI stand as one check-in, at the time of the first.
+        others = self.tables["others"]
+        others = others.filter(~np.isin(column(others, "user"), self.user_keys[self.own]))
+        parts = vars(found).values(), vars(self._checkins_in(others, "visited", "discovered", "visits")).values()
+        both = Checkins(*map(np.concatenate, zip(*parts, strict=True)))
+        return both[np.argsort(both.user, kind="stable")]
+
+    @cached_property
+    def checkins(self) -> Checkins:
+        every = self.all_checkins
+        return every if self.now == self.facts.now else every[every.time < self.now]
+
     def about(self, users: Array) -> pa.Table:
-        """The `kinds.USERS` rows of some of the block's own users."""
-        return self._members.take(np.searchsorted(self.own, users))
+        """The `user_id`, and the area and `max_km`, of some of the block's own users."""
+        rows = self._own_rows.select(["user_id", "latitude", "longitude", "max_km"])
+        return rows.take(np.searchsorted(self.own, users))
 
     def chunks(self, users: Array, reach: Reach) -> Iterator[Array]:
-        """Own users in groups of one region. Where a user's scores can span all POIs, the groups are smaller."""
-        size = CHUNK_USERS
-        if reach.alpha or reach.everyone:
+        """Own users in groups of one district. Where a user's scores can span all POIs, the groups are smaller."""
+        size, about = CHUNK_USERS, self.about(users)
+        if reach.alpha or reach.everyone or reach.seldom:
             size = int(np.clip(CHUNK_CELLS // max(*self.shape, 1), 16, CHUNK_USERS))
-        users = users[np.argsort(column(self.about(users), "cell"), kind="stable")]
-        return (np.sort(users[start : start + size]) for start in range(0, len(users), size))
+        order = np.argsort(position_of(column(about, "latitude"), column(about, "longitude"), self.user_keys[users]))
+        return (np.sort(users[order[start : start + size]]) for start in range(0, len(users), size))
 
     def cached(self, key: Hashable, make: Callable[[], T]) -> T:
         """Something that all chunks of users need, made once."""
@@ -157,7 +111,7 @@ class Block:
         return self._cache[key]
 
     def checkins_of(self, users: Array) -> Checkins:
-        """Their check-ins, with `user` as the index into `users`."""
+        """Their check-ins, with `user` as the index into `users`. The user -1 has none."""
         starts, ends = (np.searchsorted(self.checkins.user, users, side) for side in ("left", "right"))
         found = self.checkins[spans(starts, ends - starts)]
         return Checkins(**vars(found) | {"user": np.repeat(np.arange(len(users)), ends - starts)})
@@ -165,22 +119,22 @@ class Block:
     def hours_of(self, users: Array) -> Array:
         """Their check-ins in each local hour."""
         own = self.checkins_of(users)
-        return counted(own.user, own.slot, own.count, len(users))
+        return folded(counted(own.user, own.slot, own.count, len(users)))
 
-    def pairs(self, kind: Kind, values: str | None = None) -> csr_array:
-        """A table of `user` and `poi` that came with the block, as a matrix."""
-        rows = self.mail[kind]
-        user, poi = positions(self.user_keys, column(rows, "user")), positions(self.pois.key, column(rows, "poi"))
-        return sparse(user, poi, self.shape, column(rows, values) if values else None)
+    def own_pois(self, name: str) -> csr_array:
+        """Users by POIs: 1 for each in an array of the own users' rows, `earlier` or `truth`."""
+        rows = self._own_rows
+        return sparse(self.own[owners(rows, name)], self.pois.numbers(flat(rows, name)), self.shape)
 
-    def by_slot(self, kind: Kind, slots: int) -> Array:
-        """A table of `user` or `poi`, `slot` and a value that came with the block, with a row for each of them."""
-        rows = self.mail[kind]
-        key, _, value = rows.column_names
-        keys = self.user_keys if key == "user" else self.pois.key
-        return crosstab(
-            positions(keys, column(rows, key)), column(rows, "slot"), (len(keys), slots), column(rows, value)
-        )
+    def own_lengths(self, name: str) -> Array:
+        """By user: the length of such an array, with the POIs that the block does not hold."""
+        return np.bincount(self.own[owners(self._own_rows, name)], minlength=self.shape[0])
+
+    def histograms(self, key: str) -> Array:
+        """Mo's, over the 48 slots: a row for each `user`, or each `poi`."""
+        rows, keys = self.tables[f"{key}_hours"], self.user_keys if key == "user" else self.pois.key
+        row = positions(keys, column(rows, key))[owners(rows, "slot")]
+        return crosstab(row, flat(rows, "slot"), (len(keys), SLOTS), flat(rows, "share"))
 
     @cached_property
     def counts(self) -> csr_array:
@@ -193,28 +147,43 @@ class Block:
         return refilled(self.counts, np.ones(self.counts.nnz, np.int32))
 
     @cached_property
+    def sizes(self) -> Array:
+        """The number of POIs that each own user has visited."""
+        return np.diff(self.visited.indptr)
+
+    @cached_property
     def ever_visited(self) -> csr_array:
         """As `visited`, with the visits that the history window or a limit leaves out of the signals."""
-        if self.checkins is self._all and kinds.EARLIER not in self.mail:
-            return self.visited
-        return self._all.matrix(self.shape) + self.pairs(kinds.EARLIER)
+        return self.visited + self.own_pois("earlier")
 
-    def _among_users(self, pairs: pa.Table) -> csr_array:
-        user, friend = (positions(self.user_keys, column(pairs, name)) for name in ("user", "friend"))
-        return sparse(user, friend, (self.shape[0], self.shape[0])).astype(float)
+    def _among_users(self, table: str, name: str, values: str | None = None, most: float = np.inf) -> csr_array:
+        shape = (self.shape[0], self.shape[0])
+        if table not in self.tables:
+            return csr_array(shape)
+        rows = self.tables[table]
+        row, other = owners(rows, name), positions(self.user_keys, flat(rows, name))
+        other[place_in_run(row) >= most] = -1
+        user = positions(self.user_keys, column(rows, "user"))[row]
+        return sparse(user, other, shape, flat(rows, values) if values else np.ones(len(row)))
 
     @cached_property
     def friends(self) -> csr_array:
         """Users by users: 1 between friends. For a block that holds everyone."""
-        return self._among_users(friendships(self.mail))
+        return self._among_users("friends", "friend")
 
     @cached_property
     def close_friends(self) -> csr_array:
         """The friends that `Reach.friends` brings."""
-        return self._among_users(friendships(self.mail, MOST_FRIENDS))
+        return self._among_users("friends", "friend", most=MOST_FRIENDS)
+
+    def neighbours(self, users: Array, alpha: int) -> csr_array:
+        """These users by all: the POIs that they share, where those are at least alpha. See `Reach.alpha`."""
+        shared = self.cached("neighbours", lambda: self._among_users("neighbours", "neighbour", "shared"))[users]
+        return entries_where(shared, shared.data >= alpha)
 
     @cached_property
-    def links(self) -> Links:
-        local = self.checkins[self.checkins.local]
-        visits = self.visited, sparse(local.user, local.poi, self.shape)
-        return Links(*visits, self.user_keys, self.pois.visitors, self.facts.heavy_users, self.limits.poi_visitors)
+    def seldom(self) -> csr_array:
+        """POIs by POIs: 1 where their NPMI is negative. See `Reach.seldom`."""
+        rows = self.tables["seldom"]
+        source = self.pois.numbers(column(rows, "poi"))[owners(rows, "other")]
+        return sparse(source, self.pois.numbers(flat(rows, "other")), (len(self.pois), len(self.pois)))

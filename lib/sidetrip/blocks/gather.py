@@ -1,173 +1,195 @@
-"""Fill blocks: user shards send the wanted check-ins, then POI shards send a row for each POI in them."""
+"""Join to each block of users the rows that its `Reach` asks for, and run a step on it in a cogrouped UDF."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-import numpy as np
-import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark.sql import DataFrame
-from scipy.spatial import KDTree
+from pyspark.sql import functions as F
 
-from sidetrip.arrays import Array, column, matches
-from sidetrip.blocks import neighbourhood as near
-from sidetrip.blocks.block import MEMBERS, Block
+from sidetrip.blocks.block import Block
 from sidetrip.blocks.plan import Plan
-from sidetrip.blocks.poi_statistics import POIS, poi_statistics
-from sidetrip.blocks.reach import Reach
-from sidetrip.engine.parcels import Kind, Mail, Parcel, exchange, gathered, merged, pack, unpack
-from sidetrip.history import kinds
-from sidetrip.history.build import History
-from sidetrip.history.facts import Facts
-from sidetrip.ingest.rows import FRIENDS, OFFERS
-from sidetrip.signals.geo import unit_vectors
-from sidetrip.signals.hours import histograms
+from sidetrip.blocks.reach import MOST_FRIENDS, Reach
+from sidetrip.engine.counters import with_refusals
+from sidetrip.engine.frames import Bundle, Named, map_cogroups, stack, union, unstack
+from sidetrip.signals.hours import SLOTS
+from sidetrip.tables.favourites import CUBE, RADII_KM, in_patches, patches_around
+from sidetrip.tables.history import History
+from sidetrip.tables.hours import histograms
+from sidetrip.tables.users import AREA, CHECKIN_ARRAYS
 
-OF_OWN_USERS = (kinds.EARLIER, kinds.TRUTH, kinds.USER_HOURS, OFFERS)
-OF_POIS = (kinds.POI_HOURS, kinds.LATER_HOURS)
-USER_SHARD = (kinds.USERS, kinds.PROFILES)
-POI_SHARD = (kinds.PLACES, kinds.POI_CHECKINS, kinds.FIRST_VISITS)
-NOTHING = np.zeros(0, np.int64)
-
-
-def _rows_by_block(kind: Kind, mail: Mail, keys: dict[int, Array]) -> Iterator[Parcel]:
-    """Send each block the rows of a side table for its keys."""
-    if kind in mail and keys:
-        name = kind.schema.names[0]
-        rows = mail[kind].sort_by(name)
-        request, found = matches(column(rows, name), np.concatenate(list(keys.values())))
-        yield from kind.route(np.repeat(list(keys), list(map(len, keys.values())))[request], rows, found)
-
-
-def _grouped(wanted: pa.Table, key: str) -> dict[int, Array]:
-    sorting = Kind("", wanted.schema).route(column(wanted, "block"), wanted)
-    return defaultdict(lambda: NOTHING, {parcel.address: column(parcel.rows, key) for parcel in sorting})
+OWN_COLUMNS = ("block", "user", "user_id", *AREA, *CHECKIN_ARRAYS, "earlier", "truth")
+UNUSED_OF_POIS = ("as_of", "position", "slots")
 
 
 @dataclass(frozen=True)
-class Supply:
+class Blocks:
+    """What `each_block` runs on. Every row has its `block`."""
+
+    history: History
+    plan: Plan
+    users: DataFrame
+    pois: DataFrame
+    beside: dict[str, DataFrame]
+
+    def with_tables(self, **more: DataFrame) -> "Blocks":
+        return replace(self, beside=self.beside | more)
+
+    def staged(self) -> "Blocks":
+        stage = self.history.work.stage
+        beside = {name: stage(rows) for name, rows in self.beside.items()}
+        return replace(self, users=stage(self.users), pois=stage(self.pois), beside=beside)
+
+
+def to_every_block(history: History, plan: Plan, rows: DataFrame) -> DataFrame:
+    blocks = history.work.spark.range(plan.blocks, numPartitions=1).select(F.col("id").cast("int").alias("block"))
+    return F.broadcast(blocks).crossJoin(rows)
+
+
+@dataclass(frozen=True)
+class Gathering:
+    """The joins that fill the blocks of a plan."""
+
+    history: History
     plan: Plan
     reach: Reach
-    facts: Facts
-    min_visitors: int
-    shards: int
-    whole: bool
-    """Every block gets every check-in and POI."""
+    spots: DataFrame | None = None
+    """`block`, `latitude` and `longitude` of places to look around from, beside the users' areas."""
+    sources: DataFrame | None = None
+    """`block` and `poi` of POIs whose links are wanted, beside the users' own."""
 
-    def send_users(self, mail: Mail) -> Iterator[Parcel]:
-        if kinds.USERS not in mail:
+    @property
+    def _training(self) -> bool:
+        return self.plan.moments != (self.history.facts.now,)
+
+    @property
+    def _whole(self) -> bool:
+        """Whether every block gets every POI."""
+        return self.reach.everyone or self.history.facts.checkins <= self.history.limits.small_checkins
+
+    @property
+    def _pois(self) -> DataFrame:
+        return self.history.earlier_pois if self._training else self.history.pois
+
+    def _to_all(self, rows: DataFrame) -> DataFrame:
+        rows = to_every_block(self.history, self.plan, rows)
+        return rows.where(F.col("as_of") == self.plan.as_of) if "as_of" in rows.columns else rows
+
+    def _join(self, wanted: DataFrame, rows: DataFrame, *keys: str) -> DataFrame:
+        """Each block's rows with the wanted keys, as of its own moment."""
+        if "as_of" in rows.columns:
+            wanted, keys = wanted.select("*", self.plan.as_of), (*keys, "as_of")
+        return wanted.join(rows, list(keys), "inner")
+
+    def _of_own_users(self, rows: DataFrame) -> DataFrame:
+        return self._join(self.plan.users.select("block", "user"), rows, "user")
+
+    @cached_property
+    def _own_pois(self) -> DataFrame:
+        own = self.plan.users.select("block", F.explode("visited").alias("poi"))
+        return (own if self.sources is None else union(own, self.sources)).distinct()
+
+    def _of_own_pois(self, rows: DataFrame) -> DataFrame:
+        return (self._to_all(rows) if self._whole else self._join(self._own_pois, rows, "poi")).drop("as_of")
+
+    def _affinity(self) -> DataFrame:
+        earlier = self._own_pois.select("poi").distinct() if self._training else None
+        return self._of_own_pois(self.history.affinity(self.reach.links, earlier))
+
+    def _friends(self) -> DataFrame:
+        if self.reach.everyone:
+            return self._to_all(self.history.friends)
+        return self._of_own_users(self.history.friends.withColumn("friend", F.slice("friend", 1, MOST_FRIENDS)))
+
+    def _others(self, tables: dict[str, DataFrame]) -> DataFrame | None:
+        """The rows of the users' friends and neighbours."""
+        people = [
+            tables[table].select("block", F.explode(name).alias("user"))
+            for table, name in (("friends", "friend"), ("neighbours", "neighbour"))
+            if table in tables
+        ]
+        return self._join(union(*people).distinct(), self.history.users, "user") if people else None
+
+    def _around(self, pois_in_patches: DataFrame, radii: tuple[float, ...]) -> DataFrame:
+        if self._whole:
+            return self._to_all(pois_in_patches)
+        spots = self.plan.users.select("block", "latitude", "longitude")
+        spots = spots if self.spots is None else union(spots, self.spots)
+        return self._join(patches_around(spots, radii), pois_in_patches, *CUBE)
+
+    def _favourites(self) -> DataFrame:
+        """`in_view_km` is how far off a POI is offered by its category, and `leads_km` over all categories."""
+        found = self.history.favourites(self._pois)
+        found = self._around(found if self.reach.every_category else found.where("leads"), RADII_KM)
+        leads_km = F.when(F.col("leads"), F.col("radius_km")).otherwise(0.0)
+        return found.select("block", "poi", F.col("radius_km").alias("in_view_km"), leads_km.alias("leads_km"))
+
+    def _wanted_pois(self, tables: dict[str, DataFrame], others: DataFrame | None) -> Iterable[DataFrame]:
+        """`block` and `poi`, any number of times."""
+        pois, reach = self._pois, self.reach
+        if self._whole:
+            yield self._to_all(pois.select("poi", "as_of"))
             return
-        users, profiles = mail[kinds.USERS].sort_by("user"), near.Profiles(mail)
-        keys, wanted = column(users, "user"), _grouped(mail[near.WANTED_USERS], "user")
-        own = {block: keys[rows] for block, rows in self.plan.assign(users)}
-        allowed, first = column(profiles.rows, "allowed"), column(profiles.rows, "first")
-        offers, touched = mail[OFFERS], {}
-        for block in self.plan.addresses if self.whole else sorted({*own, *wanted}):
-            cut, own_keys = self.plan.cut_of(block), own.get(block, NOTHING)
-            members = MEMBERS.table(users, own=np.isin(keys, own_keys))
-            yield MEMBERS.to(block, members if self.whole else members.filter(members["own"]))
-            rows = profiles.of(keys if self.whole else np.union1d(own_keys, wanted[block]), cut)
-            yield kinds.PROFILES.to(block, profiles.rows.take(rows))
-            own_rows = profiles.of(own_keys, None)
-            if cut is not None:
-                later = own_rows[first[own_rows] & (profiles.time[own_rows] >= cut)]
-                yield kinds.TRUTH.to(block, profiles.rows.take(later))
-                own_rows = own_rows[profiles.time[own_rows] < cut]
-            if not self.whole:
-                offered = column(offers, "poi")[np.isin(column(offers, "user"), own_keys)]
-                touched[block] = np.concatenate(
-                    [profiles.poi[rows[allowed[rows] & first[rows]]], profiles.poi[own_rows], offered]
-                )
-            if self.reach.everyone:
-                yield FRIENDS.to(block, mail[FRIENDS])
-        yield from near.wanted_pois(touched, self.shards)
-        for kind in OF_OWN_USERS if self.reach.everyone else (*OF_OWN_USERS, FRIENDS):
-            yield from _rows_by_block(kind, mail, own)
+        yield self._own_pois
+        if "affinity" in tables:
+            yield tables["affinity"].select("block", F.explode("other").alias("poi"))
+        if "candidates" in tables:
+            yield tables["candidates"]
+        if others is not None:
+            yield others.select("block", F.explode("target").alias("poi"))
+        if reach.popular:
+            yield self._to_all(self.history.most_visited(reach.popular))
+        if reach.nearby_km:
+            radii = (reach.nearby_km,)
+            yield self._around(in_patches(pois, radii).select("poi", "as_of", *CUBE), radii)
 
-    def send_pois(self, mail: Mail) -> Iterator[Parcel]:
-        if kinds.PLACES not in mail:
-            return
-        sent, places = {}, mail[kinds.PLACES]
-        if not (self.whole or self.reach.popular or self.reach.nearby_km):
-            places = places.filter(pc.is_in(places["poi"], mail[near.WANTED_POIS]["poi"]))
-        for cut in self.plan.cuts:
-            pois = poi_statistics(mail, self.facts, self.facts.now if cut is None else cut, self.min_visitors, places)
-            blocks = [block for block in self.plan.addresses if self.plan.cut_of(block) == cut]
-            chosen = (
-                ((block, np.arange(len(pois))) for block in blocks) if self.whole else self._chosen(mail, pois, blocks)
-            )
-            for block, rows in chosen:
-                sent[block] = column(pois, "poi")[rows]
-                yield POIS.to(block, pois.take(rows))
-        for kind in OF_POIS:
-            yield from _rows_by_block(kind, mail, sent)
+    def _poi_rows(self, tables: dict[str, DataFrame], others: DataFrame | None) -> DataFrame:
+        unseen = {name: F.lit(0.0) for name in ("in_view_km", "leads_km")}
+        wanted = [rows.select("block", "poi").withColumns(unseen) for rows in self._wanted_pois(tables, others)]
+        if self.reach.favourites:
+            wanted.append(self._favourites())
+        once = union(*wanted).groupBy("block", "poi").agg(*(F.max(name).alias(name) for name in unseen))
+        return self._join(once, self._pois, "poi").drop(*UNUSED_OF_POIS)
 
-    def _chosen(self, mail: Mail, pois: pa.Table, blocks: list[int]) -> Iterator[tuple[int, Array]]:
-        wanted, index = _grouped(mail[near.WANTED_POIS], "poi"), pd.Index(column(pois, "poi"))
-        popular = _grouped(mail[near.WANTED_POPULAR], "least_visitors")
-        allowed = np.flatnonzero(column(pois, "allowed"))
-        areas, visitors = mail[near.WANTED_AREAS], column(pois, "visitors")[allowed]
-        points, asking = pc.list_flatten(areas["point"]).to_numpy().reshape(-1, 3), column(areas, "block")
-        tree = KDTree(unit_vectors(column(pois, "latitude")[allowed], column(pois, "longitude")[allowed]))
-        for block in blocks:
-            chosen = np.zeros(len(pois) + 1, bool)  # the last takes the keys that are not found
-            chosen[index.get_indexer(wanted[block])] = True
-            for least in popular[block]:
-                chosen[allowed[visitors >= least]] = True
-            for found in tree.query_ball_point(points[asking == block], near.area_radius(self.reach.nearby_km)):
-                chosen[allowed[found]] = True
-            yield block, np.flatnonzero(chosen[:-1])
+    def blocks(self) -> Blocks:
+        history, reach, tables = self.history, self.reach, {}
+        if reach.links:
+            tables["affinity"] = self._affinity()
+        if reach.seldom:
+            tables["seldom"] = self._of_own_pois(history.seldom_together)
+        if reach.alpha:
+            tables["neighbours"] = self._of_own_users(history.neighbours(reach.alpha))
+        if "friendships" in history.facts.has and (reach.friends or reach.everyone):
+            tables["friends"] = self._friends()
+        if "candidates" in history.read.inputs and not self._training:
+            tables["candidates"] = self._of_own_users(history.read["candidates"])
 
-    def send_all(self, mail: Mail) -> Iterator[Parcel]:
-        yield from self.send_users(mail)
-        yield from self.send_pois(mail)
+        others = None if reach.everyone else self._others(tables)
+        pois = self._poi_rows(tables, others)
+        if reach.everyone:
+            tables["everyone"] = self._to_all(history.users.select("user", *CHECKIN_ARRAYS))
+        elif others is not None:
+            tables["others"] = others.select("block", "user", "visited", "discovered", "visits")
+        if reach.histograms:
+            tables["user_hours"] = self._of_own_users(histograms(history.users, "user", "hours", SLOTS))
+            of_pois = histograms(history.pois, "poi", "slots", SLOTS)
+            tables["poi_hours"] = self._join(pois.select("block", "poi"), of_pois, "poi")
+        return Blocks(history, self.plan, self.plan.users.select(*OWN_COLUMNS), pois, tables)
 
 
-def _histograms(history: History, kind: Kind) -> DataFrame:
-    key, shards = kind.schema.names[0], history.shards
-    shares = histograms(unpack(history.parcels, kinds.POI_CHECKINS), key)
-    return pack(
-        shares, lambda batches: (parcel for rows in gathered(batches) for parcel in kind.shard(key, shards, rows))
-    )
+def gather(history: History, plan: Plan, reach: Reach) -> Blocks:
+    return Gathering(history, plan, reach).blocks()
 
 
-def gather(history: History, plan: Plan, reach: Reach) -> DataFrame:
-    """The parcels of each block of the plan."""
-    shards, blocks = history.shards, len(plan.addresses)
-    whole = reach.everyone or history.facts.checkins <= history.limits.small_checkins
-    supply = Supply(plan, reach, history.facts, history.safety.min_visitors, shards, whole)
-    training = plan.cuts != (None,)
-    users = [history[*USER_SHARD, kinds.EARLIER] if training else history[*USER_SHARD, *OF_OWN_USERS]]
-    friends = [history[FRIENDS,]] if "friendships" in history.facts.has and (reach.friends or reach.everyone) else []
-    users += friends
-    pois = [history[POI_SHARD] if training else history[*POI_SHARD, *OF_POIS]]
-    if reach.histograms:
-        users.append(_histograms(history, kinds.USER_HOURS))
-        pois.append(_histograms(history, kinds.POI_HOURS))
-    if whole:
-        return exchange(merged(*users, *pois), supply.send_all, shards)
+def each_block(blocks: Blocks, step: Callable[[Block], Iterable[Named]], results: Bundle) -> DataFrame:
+    """Run a step on every block: its POIs are cogrouped with its users and all that was joined to them."""
+    facts, moments = blocks.history.facts, blocks.plan.moments
 
-    search = near.Neighbourhood(plan, reach, history.facts, history.limits, shards)
-    found = exchange(merged(history[USER_SHARD], *friends), search.send_own_visits, shards)
-    if search.is_needed:
-        visits = merged(found, history[kinds.FIRST_VISITS,])
-        found = exchange(visits, search.send_visitors, shards, (near.HOMES, near.OWN_VISITS, near.WANTED_USERS))
-    wishes = exchange(found, search.send_wishes, blocks, (near.WANTED_USERS,))
-    supplied = exchange(merged(wishes, *users), supply.send_users, shards, (near.WANTED_AREAS, near.WANTED_POPULAR))
-    return exchange(
-        merged(supplied, *pois), supply.send_pois, shards, (MEMBERS, kinds.PROFILES, FRIENDS, *OF_OWN_USERS)
-    )
+    def run(pois: pa.Table, rest: pa.Table) -> pa.Table:
+        number = pois["block"][0].as_py()
+        block = Block(number, pois, unstack(rest), facts, moments[number % len(moments)])
+        return results.of(with_refusals(step(block)))
 
-
-def each_block(
-    history: History, plan: Plan, parcels: DataFrame, step: Callable[[Block], Iterable[Parcel]]
-) -> DataFrame:
-    """Run a step on every block that `gather` has filled."""
-    facts, limits = history.facts, history.limits
-
-    def run(mail: Mail) -> Iterable[Parcel]:
-        return step(Block(mail, facts, limits, plan.cut_of(mail.address))) if MEMBERS in mail and POIS in mail else ()
-
-    return exchange(parcels, run, len(plan.addresses))
+    rest = stack({"users": blocks.users} | blocks.beside, "block")
+    return map_cogroups(blocks.pois, rest, "block", blocks.plan.blocks, run, results.schema)

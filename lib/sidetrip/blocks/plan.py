@@ -1,78 +1,68 @@
-"""Which block each user belongs to. Users of one region share a block, so that it touches few POIs."""
+"""Which block each user belongs to. Users of one district share a block, so that it touches few POIs."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-import numpy as np
-import pyarrow as pa
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
 
-from sidetrip.arrays import Array, column, positions, ratio
-from sidetrip.history.build import History
-from sidetrip.history.users import teaches
-from sidetrip.keys import fraction, scrambled
+from sidetrip.blocks.reach import Reach
+from sidetrip.engine.frames import union
+from sidetrip.engine.ranges import Ranges
+from sidetrip.tables.history import History
 
-LEAST_WORK = 500_000
-SAMPLE_REGIONS = 4
+WORK_PER_USER, WORK_PER_CHECKIN, WORK_PER_POI = 2_500, 10, 40
+WORK_PER_FETCHED_VISIT = 4
+PRIME = 2**31 - 1
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Cells lie end to end on a line, each as long as its work. A user is a point in a cell; a block is a stretch."""
-
-    cells: Array
-    lengths: Array
+    users: DataFrame
+    """Rows of the `users` table, each with its `block`."""
     blocks: int
-    sampled: Array
-    """The share of each cell's users that take part."""
-    cuts: tuple[int | None, ...] = (None,)
-    """Each block is made once for each cut, from the check-ins before it."""
+    moments: tuple[int, ...]
+    """The blocks take these in turn: each sees the history before its own."""
+    ranges: Ranges | None = None
 
     @property
-    def addresses(self) -> range:
-        return range(self.blocks * len(self.cuts))
-
-    def cut_of(self, address: int) -> int | None:
-        return self.cuts[address % len(self.cuts)]
-
-    def assign(self, users: pa.Table) -> Iterator[tuple[int, Array]]:
-        """Each address with its users, as row numbers."""
-        cell = positions(self.cells, column(users, "cell"))
-        draw = fraction(scrambled(column(users, "user"), 1))
-        taking_part = (cell >= 0) & (draw < self.sampled[cell])
-        point = (np.cumsum(self.lengths) - self.lengths)[cell] + ratio(draw, self.sampled[cell]) * self.lengths[cell]
-        block = np.minimum(point * self.blocks / self.lengths.sum(), self.blocks - 1).astype(np.int64)
-        for number, cut in enumerate(self.cuts):
-            rows = np.flatnonzero(taking_part if cut is None else taking_part & teaches(users, cut))
-            for one in np.unique(block[rows]):
-                yield int(one) * len(self.cuts) + number, rows[block[rows] == one]
+    def as_of(self) -> Column:
+        """The moment of a row's `block`."""
+        moments = F.array(*(F.lit(moment).cast("long") for moment in self.moments))
+        return F.element_at(moments, F.col("block") % len(self.moments) + 1).alias("as_of")
 
 
-def plan_for_all(history: History, everyone: bool = False) -> Plan:
-    cells, work = history.work_by_cell.keys, history.work_by_cell.counts.astype(float)
-    cores = min(history.work.engine.cores, math.ceil(work.sum() / LEAST_WORK))
-    rounds = math.ceil(work.sum() / history.limits.block_work / cores)
-    # Blocks that each hold the whole history are costly, and more of them would not be smaller.
-    return Plan(cells, work, cores * (min(rounds, 2) if everyone else rounds), np.ones(len(cells)))
+def plan_for(history: History, users: DataFrame, reach: Reach) -> Plan:
+    """Blocks of these users, sized by what they fetch."""
+    facts, budget = history.facts, history.budget
+    weighed, work = users, WORK_PER_USER + WORK_PER_CHECKIN * F.size("poi") + WORK_PER_POI * F.col("size")
+    if reach.everyone:  # blocks that each hold the whole history are costly, and more of them would not be smaller
+        budget = replace(budget, most_rounds=2)
+    elif reach.alpha and facts.visits * WORK_PER_FETCHED_VISIT > budget.work:
+        weighed = users.join(history.neighbours(reach.alpha), "user", "left")
+        fetched = F.coalesce(F.array_size("neighbour"), F.lit(0)) * (facts.visits / facts.users)
+        work += WORK_PER_FETCHED_VISIT * fetched
+    ranges = Ranges.of(weighed, "user", facts.listed_users, work, budget)
+    return Plan(users.select(ranges.block, "*"), ranges.blocks, (facts.now,), ranges)
 
 
 def plan_for_nobody(history: History, blocks: int) -> Plan:
     """Blocks without users of their own, in which models are fitted."""
-    return Plan(history.work_by_cell.keys[:1], np.ones(1), blocks, np.zeros(1))
+    return Plan(history.users.limit(0).select(F.lit(0).alias("block"), "*"), blocks, (history.facts.now,))
 
 
 def plan_for_training(history: History, users: int, seed: int) -> Plan:
-    """About this many users, at each cut. They come by whole cells, whose users have neighbours in common."""
-    cells, teachers = history.teachers_by_cell.keys, history.teachers_by_cell.counts
-    order = np.argsort(scrambled(cells, seed))
-    wanted = teachers.astype(float)
-    if teachers.sum() > users:
-        # No one city may fill the sample, unless there are too few others.
-        cap = users / SAMPLE_REGIONS
-        while np.minimum(teachers, cap).sum() < users:
-            cap *= 2
-        offered = np.minimum(teachers, cap)[order]
-        wanted[order] = np.clip(users - (np.cumsum(offered) - offered), 0, offered)
-    work = wanted * history.work_by_cell.total() / history.listed_users
-    blocks = math.ceil(work.sum() / history.limits.block_work)
-    return Plan(cells, work, blocks, wanted / teachers, history.facts.cuts)
+    """A fixed sample of about this many users, each at every cut, with their area as it was then."""
+    facts = history.facts
+    draw = F.pmod(F.pmod(F.col("user"), F.lit(PRIME)) * (1 + 48_271 * seed % (PRIME - 1)), F.lit(PRIME))
+    sample = history.users.where(F.col("teaches") & (draw < PRIME * users / facts.teachers))
+    each = WORK_PER_USER + (WORK_PER_CHECKIN * facts.checkins + WORK_PER_POI * facts.visits) / facts.users
+    parts = math.ceil(min(users, facts.teachers) * each / history.limits.block_work)
+    at_cuts = (
+        sample.withColumns(
+            {name: F.col(f"{name}_at_cut")[number] for name in ("latitude", "longitude")}
+            | {"block": (F.pmod(F.col("user"), F.lit(parts)) * len(facts.cuts) + number).cast("int")}
+        )
+        for number in range(len(facts.cuts))
+    )
+    return Plan(union(*at_cuts), parts * len(facts.cuts), facts.cuts)

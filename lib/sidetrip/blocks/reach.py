@@ -1,4 +1,4 @@
-"""What a block must hold beyond its own users."""
+"""What a block must hold beyond its own users and their POIs."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,16 +10,22 @@ MOST_FRIENDS = 200
 class Reach:
     """A block may hold more than was asked for, so a step's result must not depend on the surplus."""
 
-    strongest: int = 0
-    """The check-ins of each user's strongest neighbours, this many."""
+    links: int = 0
+    """This many of the strongest links from each of a user's POIs, and the POIs that they lead to."""
+    favourites: bool = False
+    """The leading favourites in view from a user's area."""
+    every_category: bool = False
+    """The favourites of every category too."""
     alpha: int = 0
-    """The check-ins of all who share this many POIs with a user; 0 for nobody's."""
+    """The visits of all who share this many POIs with a user; 0 for nobody's."""
+    seldom: bool = False
+    """The pairs of a negative NPMI with each of a user's POIs."""
     friends: bool = False
-    """The check-ins of each user's friends, up to `MOST_FRIENDS` of them."""
+    """The visits of each user's friends, up to `MOST_FRIENDS` of them."""
     popular: int = 0
     """This many of the most visited POIs that a user has not visited. Every pipeline asks for its pool."""
     nearby_km: float = 0
-    """The POIs this close to a user's home."""
+    """The POIs this close to a user's area."""
     histograms: bool = False
     """Mo's hour histograms."""
     everyone: bool = False

@@ -22,7 +22,10 @@ def run(
     filters: o.Filters = None,
     reranker: o.Reranker = None,
     k: o.K = None,
-    max_km: Annotated[float | None, Option(metavar="KM", help="Recommend only this near to a user's home.")] = None,
+    max_km: Annotated[float | None, Option(metavar="KM", help="Recommend only this near to a user's area.")] = None,
+    keep: Annotated[
+        list[str] | None, Option(metavar="TABLE", help="Publish affinity, neighbours or user_hours too. Repeatable.")
+    ] = None,
     config: o.ConfigFile = None,
     sets: o.Sets = None,
     engine: o.Engine = None,

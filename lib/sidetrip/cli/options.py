@@ -47,7 +47,7 @@ Tuning = Annotated[str | None, _text("--tune", "FILE", "A tuning part that is al
 MinCheckins = Annotated[int | None, _text("--min-checkins", "N", "Drop users and POIs with fewer.", "Split")]
 
 SETTING_OF = {
-    **{name: name for name in ("model", "filters", "reranker", "k", "engine", "max_km")},
+    **{name: name for name in ("model", "filters", "reranker", "k", "engine", "max_km", "keep")},
     **{name: f"input.{name}" for name in ("pois", "friends", "users")},
     **{
         name: f"evaluate.{name}"

@@ -12,7 +12,7 @@ def evaluate(checkins: str, output: str, config: Config, progress: Progress) -> 
     entries, settings = contestants(config), config.evaluate
     with job("evaluate", checkins, output, config, progress) as (journal, inputs):
         history = split_history(journal.work, inputs, config, tuning=False)
-        journal.record |= history.read.rows | {"users": history.listed_users}
+        journal.record |= history.read.rows | {"users": history.facts.listed_users}
         results = Experiment(history).measure(entries, config.ks, config.k if settings.save_lists else None)
         with journal.turn():
             with progress.stage("write"):

@@ -9,16 +9,16 @@ import pyarrow as pa
 
 from sidetrip import columns
 from sidetrip.config.registry import Config
+from sidetrip.engine.counters import total
 from sidetrip.engine.files import located
-from sidetrip.engine.parcels import frame, total, unpack
+from sidetrip.engine.frames import frame
 from sidetrip.errors import InputError, summary_of
 from sidetrip.evaluation.statistics import Row
-from sidetrip.history.build import Read, Refused
 from sidetrip.ingest.inputs import Exclusions, Inputs
-from sidetrip.ingest.rows import REJECTED
 from sidetrip.progress import Progress
 from sidetrip.store.journal import Journal, Record
 from sidetrip.store.retention import expire
+from sidetrip.tables.reading import Read, Refused
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def job(kind: str, checkins: str, output: str, config: Config, progress: Progres
 
 def store_rejected(journal: Journal, read: Read) -> None:
     if any(total(counts) for name, counts in read.counts.items() if name.startswith("rejected/")):
-        journal.write("rejected", unpack(read.parcels, REJECTED), "append")
+        journal.write("rejected", read["rejected"], "append")
     elif journal.tables.version("rejected") is None:
         journal.write("rejected", [], "append")
 

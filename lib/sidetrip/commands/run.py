@@ -7,13 +7,13 @@ from datetime import UTC, datetime
 from pyspark.sql import functions as F
 
 from sidetrip.commands.job import Outcome, close, job, store_exclusions, store_rejected
+from sidetrip.commands.recommend import Recommended, recommend, whole_history
 from sidetrip.config.registry import Config
 from sidetrip.errors import HeldBack, InputError
 from sidetrip.evaluation import realised
-from sidetrip.evaluation.statistics import Row, rows_of, totals
+from sidetrip.evaluation.statistics import Row, rows_of, totals_of
 from sidetrip.ingest.inputs import read_exclusions
 from sidetrip.progress import Progress
-from sidetrip.recommending import Recommended, recommend, whole_history
 from sidetrip.store import gates
 from sidetrip.store.journal import Journal
 
@@ -28,11 +28,11 @@ def run(checkins: str, output: str, config: Config, progress: Progress, force: b
         store_exclusions(journal, exclusions)
         _hold(journal, gates.older_date(as_of, journal.tables.published()), force)
         history = whole_history(journal.work, inputs, exclusions, config)
-        record |= history.read.rows | {"users": history.listed_users}
+        record |= history.read.rows | {"users": history.facts.listed_users}
         if history.facts.latest:
             record["latest_checkin"] = datetime.fromtimestamp(history.facts.latest, UTC)
         _hold(journal, gates.stale_export(as_of, history.hours, config.gates), force)
-        made = recommend(history, pipeline, config.k)
+        made = recommend(history, pipeline, config)
         with progress.stage("measure"):
             metrics = _measure(journal, made)
         if not record["users_served"]:
@@ -45,7 +45,7 @@ def run(checkins: str, output: str, config: Config, progress: Progress, force: b
                     journal, [*gates.older_date(as_of, published), *gates.falls(record, published, config.gates)], force
                 )
                 store_rejected(journal, history.read)
-                journal.publish({"recommendations": made.recommendations, "pois": made.pois}, journal.id)
+                journal.publish(made.tables, journal.id)
             return close(journal, metrics)
 
 
@@ -58,17 +58,17 @@ def _hold(journal: Journal, reasons: Iterable[str], force: bool) -> None:
 
 def _measure(journal: Journal, made: Recommended) -> list[Row]:
     history, previous = made.history, journal.tables.published()
-    measured, earlier = [made.parcels], {}
+    measured, earlier = [], {}
     if previous and previous["latest_checkin"] and previous["latest_checkin"].timestamp() < history.facts.latest:
         earlier = {"pipeline": PREVIOUS, "k": json.loads(previous["config"])["k"], "baseline": previous["run_id"]}
         lists = journal.tables.read("recommendations").where(F.col("run_id") == previous["run_id"])
         measured.append(realised.realised(history, lists, earlier["k"], int(previous["latest_checkin"].timestamp())))
-    counts = totals(history, *measured)
+    counts = totals_of(made.results, *measured)
     rows = made.metrics(counts)
     own = {row["metric"]: row for row in rows}
     journal.record["users_served"] = round(own["with_list"]["value"] * own["with_list"]["users"])
     journal.record["coverage"] = own["coverage"]["value"]
-    for metric, row in rows_of(counts, realised.GROUP, history.facts.pois).items():
+    for metric, row in rows_of(counts, realised.GROUP, history.facts).items():
         rows.append(row | earlier | {"metric": f"realised_{metric}"})
     return rows
 

@@ -10,8 +10,8 @@ from sidetrip.config.registry import Config
 from sidetrip.engine.files import refuse_to_replace
 from sidetrip.evaluation.search import Search, Trial
 from sidetrip.evaluation.split import split_history
-from sidetrip.history.build import History
 from sidetrip.progress import Progress
+from sidetrip.tables.history import History
 
 CONFIG_NAME = "tuned.toml"
 MARK = "# Written by `sidetrip tune`."
@@ -24,7 +24,7 @@ def tune(checkins: str, output: str, config: Config, progress: Progress) -> Outc
         files, target = journal.tables.files, journal.tables.path(CONFIG_NAME)
         refuse_to_replace(files, target, MARK)
         history = split_history(journal.work, inputs, config, tuning=True)
-        journal.record |= history.read.rows | {"users": history.listed_users}
+        journal.record |= history.read.rows | {"users": history.facts.listed_users}
         log = journal.tables.path(f"tuning/{_fingerprint(config, history)}.json")
         done = (
             [Trial(**trial) for trial in json.loads(files.read(log, TRIALS_BYTES))]

@@ -5,17 +5,18 @@ import pkgutil
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 from pydantic import Field, ValidationError, field_validator
 
 from sidetrip.config.component import Component
+from sidetrip.config.evaluation import Evaluate, Tune
 from sidetrip.config.input import Input
-from sidetrip.config.settings import MAX_K, Limits, Safety, Settings, TopUp, Window
+from sidetrip.config.rules import Rules, Safety
+from sidetrip.config.settings import MAX_K, Limits, Settings, TopUp, Window
 from sidetrip.config.store import Exclude, Gates, Store
 from sidetrip.engine.session import Engine, EngineName
 from sidetrip.errors import InputError
-from sidetrip.evaluation.settings import Evaluate, Tune
 from sidetrip.filters.base import Filter
 from sidetrip.filters.novel import Novel
 from sidetrip.filters.unexpected import Unexpected
@@ -32,7 +33,8 @@ from sidetrip.models.ranker import Ranker
 from sidetrip.models.relevance import Relevance
 from sidetrip.models.stacp import Stacp
 from sidetrip.models.usg import Usg
-from sidetrip.pipeline import Pipeline
+from sidetrip.pipeline.pipeline import Pipeline
+from sidetrip.pipeline.top_up import fallbacks
 from sidetrip.rerankers.base import Reranker
 from sidetrip.rerankers.random import Random
 from sidetrip.rerankers.spread import Spread
@@ -54,7 +56,9 @@ class Config(Settings):
     k: int = Field(10, ge=1, le=MAX_K)
     """POIs in each list."""
     max_km: float | None = Field(None, gt=0)
-    """Recommend nothing farther than this from a user's home. The users file can set a lower limit for one user."""
+    """Recommend nothing farther than this from a user's area. The users file can set a lower limit for one user."""
+    keep: tuple[Literal["affinity", "neighbours", "user_hours"], ...] = ()
+    """Tables that `run` publishes beside the lists: `affinity`, `neighbours` or `user_hours`."""
     engine: EngineName = "spark"
     """`spark` or `sail`."""
     custom: dict[str, Any] = {}
@@ -64,6 +68,7 @@ class Config(Settings):
     window: Window = Window()
     exclude: Exclude = Exclude()
     safety: Safety = Safety()
+    rules: Rules = Rules()
     top_up: TopUp = TopUp()
     gates: Gates = Gates()
     store: Store = Store()
@@ -90,9 +95,9 @@ class Config(Settings):
     random: Random = Random()
     none: Reranker = Reranker()
 
-    @field_validator("filters", mode="before")
+    @field_validator("filters", "keep", mode="before")
     @classmethod
-    def _one_filter_is_a_list(cls, names: Any) -> Any:
+    def _one_name_is_a_list(cls, names: Any) -> Any:
         return [names] if isinstance(names, str) else names
 
     @property
@@ -124,8 +129,8 @@ class Config(Settings):
     def pipeline(self) -> Pipeline:
         model = self.part(self.model, Model)  # type: ignore[type-abstract]
         filters = tuple(self.part(name, Filter) for name in dict.fromkeys(self.filters))  # type: ignore[type-abstract]
-        fallbacks = (self.nearby, self.popularity) if self.top_up.enabled else ()
-        pipeline = Pipeline(model, filters, self.part(self.reranker, Reranker), fallbacks, self.max_km)
+        top_up = fallbacks(self.nearby, self.popularity) if self.top_up.enabled else ()
+        pipeline = Pipeline(model, filters, self.part(self.reranker, Reranker), top_up, self.max_km)
         for part in pipeline.components:
             part.check()
         return pipeline

@@ -1,6 +1,5 @@
 """Settings of the job as a whole. Those of a model, filter or reranker stand beside its code."""
 
-import re
 from datetime import date
 from typing import Annotated, Any
 
@@ -32,29 +31,9 @@ class Window(Settings):
     """Days of history to learn from. Older visits only keep their POIs out of the lists."""
 
 
-RESIDENCES = (
-    *("home", "homes", "house", "private home", "private house", "*(private)*", "*home private*", "*/ home", "*> home"),
-    *("residen*", "* residen*", "*apartment*", "condo*", "* condo*", "housing*", "* housing*", "flat", "townhouse"),
-    *("dorm", "dorm *", "* dorm", "*dormitor*", "fraternity house", "sorority house", "trailer park", "mobile home*"),
-    *("assisted living*", "nursing home", "retirement home", "care home"),
-)
-
-
-class Safety(Settings):
-    min_visitors: int = Field(3, ge=1)
-    """A POI with fewer distinct visitors is never recommended: it would reveal where one person goes."""
-    private_categories: tuple[str, ...] = RESIDENCES
-    """Categories that are never recommended, in any letter case; `*` stands for any text."""
-
-    def is_private(self, category: str) -> bool:
-        plain = " ".join(category.casefold().replace("_", " ").split())
-        patterns = (" ".join(name.casefold().replace("_", " ").split()) for name in self.private_categories)
-        return any(re.fullmatch(re.escape(pattern).replace(r"\*", ".*"), plain) for pattern in patterns)
-
-
 class TopUp(Settings):
     enabled: bool = True
-    """Fill short lists from `nearby`, then `popularity`."""
+    """Fill short lists with the most visited POIs near the user, then with the most visited of all."""
 
 
 class Limits(Settings):
@@ -69,6 +48,8 @@ class Limits(Settings):
     block_work: int = Field(40_000_000, ge=1)
     """Estimated work in one block; a typical user is 5,000. Changes speed and memory, never the lists."""
     shard_bytes: int = Field(24_000_000, ge=1)
-    """Input bytes for each shard of the history. Changes speed and memory, never the lists."""
+    """Input bytes for each partition of the check-ins. Changes speed and memory, never the lists."""
+    favourites: int = Field(30, ge=1, le=1000)
+    """POIs of one category that each patch of the map offers to users who have no link to them."""
     small_checkins: int = Field(300_000, ge=0)
-    """Up to this many check-ins, each block gets the whole history. Changes speed, never the lists."""
+    """Up to this many check-ins, each block gets every POI. Changes speed, never the lists."""

@@ -1,1 +1,1 @@
-"""What runs the job: sessions, file systems, and the shuffle of Arrow tables between steps."""
+"""What runs the job: sessions, file systems, staging, counters and spark-submit."""

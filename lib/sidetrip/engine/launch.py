@@ -29,8 +29,8 @@ LOCAL_SETTINGS = {
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.driver.memory": f"{1536 + 512 * (os.cpu_count() or 1)}m",
     "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1)),
-    "spark.sql.adaptive.enabled": "false",  # every shuffle states its own partition count
-    "spark.shuffle.compress": "false",  # parcels are compressed already
+    "spark.sql.adaptive.enabled": "false",  # the large shuffles state their own partition counts
+    "spark.shuffle.compress": "false",  # on one machine it costs more than it saves
 }
 
 

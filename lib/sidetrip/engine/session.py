@@ -6,10 +6,10 @@ import shutil
 import tempfile
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
@@ -17,19 +17,25 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from sidetrip.engine.files import Files, HadoopFiles, LocalFiles, is_remote
 from sidetrip.engine.launch import start_sail, start_spark
-from sidetrip.engine.parcels import ENVELOPE
 from sidetrip.errors import InputError, SidetripError
 
 EngineName = Literal["spark", "sail"]
 
 WIDER = {pa.uint8(): pa.int16(), pa.uint16(): pa.int32(), pa.uint32(): pa.int64(), pa.uint64(): pa.decimal128(20)}
 STAGE_OPTIONS = {
-    "compression": "uncompressed",
-    "parquet.enable.dictionary": "false",
-    "parquet.column.statistics.enabled": "false",
-    "parquet.block.size": str(16 << 20),
-    "parquet.page.size.row.check.min": "1",
-    "parquet.page.size.row.check.max": "8",
+    "spark": {
+        "compression": "uncompressed",
+        "parquet.enable.dictionary": "false",
+        "parquet.column.statistics.enabled": "false",
+        "parquet.block.size": str(16 << 20),
+        "parquet.page.size.row.check.min": "1",
+    },
+    "sail": {
+        "compression": "uncompressed",
+        "dictionary_enabled": "false",
+        "statistics_enabled": "none",
+        "max_row_group_size": "16384",
+    },
 }
 
 
@@ -128,17 +134,15 @@ class Engine:
 
         return rows.unionByName(self.spark.range(1).mapInArrow(check, rows.schema))
 
-    def stage(self, parcels: DataFrame, folder: str | None) -> DataFrame:
-        """Compute parcels once, for several readers: into a folder, or without one on the executors' own disks."""
+    def stage(self, rows: DataFrame, folder: str | None) -> DataFrame:
+        """Compute rows once, for several readers: into a folder, or without one on the executors' own disks."""
         if folder is None and self.name == "spark":
-            return parcels.localCheckpoint()
+            staged = rows.localCheckpoint()
+            self._running.callback(_release, staged)
+            return staged
         folder = folder or f"{self._temporary}/{uuid.uuid4().hex}"
-        if self.name == "sail":
-            options = {"compression": "uncompressed", "dictionary_enabled": "false", "statistics_enabled": "none"}
-        else:
-            options = STAGE_OPTIONS
-        parcels.write.options(**options).partitionBy("kind").mode("overwrite").parquet(self.address(folder))
-        return self.spark.read.schema(from_arrow_schema(ENVELOPE)).parquet(self.literal(folder))
+        rows.write.options(**STAGE_OPTIONS[self.name]).mode("overwrite").parquet(self.address(folder))
+        return self.spark.read.schema(rows.schema).parquet(self.literal(folder))
 
     def vacuum(self, path: str, hours: float) -> None:
         """Delete the files of a Delta table that no version of the last `hours` needs."""
@@ -156,6 +160,16 @@ class Engine:
             SparkTable.forPath(self.spark, self.address(path)).vacuum(round(hours))
         finally:
             self.spark.conf.set(check, before)
+
+
+def _release(checkpoint: DataFrame) -> None:
+    """Drop the blocks of a local checkpoint, which `unpersist` does not reach."""
+    plan: Any = checkpoint
+    with suppress(Exception):  # the session may have stopped, and then they are gone
+        if hasattr(plan, "_jdf"):
+            plan._jdf.queryExecution().analyzed().rdd().unpersist(True)
+        else:
+            plan._plan.__del__()
 
 
 def _name_of(spark: SparkSession) -> EngineName:

@@ -19,5 +19,5 @@ class Workspace:
     def spark(self) -> SparkSession:
         return self.engine.spark
 
-    def stage(self, parcels: DataFrame) -> DataFrame:
-        return self.engine.stage(parcels, self.scratch and f"{self.scratch}/{uuid.uuid4().hex[:12]}")
+    def stage(self, rows: DataFrame) -> DataFrame:
+        return self.engine.stage(rows, self.scratch and f"{self.scratch}/{uuid.uuid4().hex[:12]}")

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import product
 
+from sidetrip.config.evaluation import Entry
 from sidetrip.config.registry import Config, dotted
 from sidetrip.errors import InputError
-from sidetrip.evaluation.settings import Entry
 from sidetrip.filters.base import Filter
 from sidetrip.models.base import Model
-from sidetrip.pipeline import Pipeline
+from sidetrip.pipeline.pipeline import Pipeline
 
 SHARED_SETTINGS = (
     "k",
@@ -18,6 +18,7 @@ SHARED_SETTINGS = (
     "window",
     "exclude",
     "safety",
+    "rules",
     "limits",
     "gates",
     "store",

@@ -1,18 +1,19 @@
 """Metrics of one user's list, for many users at once. NaN means that a metric does not apply to a user."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
+import pyarrow as pa
 
-from sidetrip.arrays import Array, ratio, shares
+from sidetrip.arrays import Array, ratio, shares, table_of
 from sidetrip.blocks.block import Block
-from sidetrip.engine.parcels import Parcel
-from sidetrip.history.kinds import DISTINCT
-from sidetrip.keys import keys_of
-from sidetrip.pipeline import Lists
+from sidetrip.engine.frames import Named
+from sidetrip.pipeline.lists import Lists
 from sidetrip.signals import geo, hours
 
 PerUser = dict[str, Array]
+
+PICKS = pa.schema({"group": pa.string(), "poi": pa.int64(), "category": pa.string(), "lists": pa.int64()})
 
 
 def mean_pair_distance(vectors: Array, real: Array, distance: Callable[[Array, Array], Array]) -> Array:
@@ -62,9 +63,7 @@ def serendipity(hit: Array, user: Array, listed: Array, base: Array, real_base: 
     return (hit & unusual & real_base.any(axis=1, keepdims=True)).mean(axis=1)
 
 
-def distinct_picks(block: Block, group: str, pois: Array, shards: int) -> Iterator[Parcel]:
-    """The POIs and categories in some lists, to be counted over all blocks for coverage."""
-    pois = np.unique(pois[pois >= 0])
-    categories = block.pois.rows["category"].take(pois).unique().drop_null()
-    for name, keys in (("coverage", block.pois.key[pois]), ("category_coverage", keys_of(categories))):
-        yield from DISTINCT.shard("key", shards, DISTINCT.table(key=keys, group=[f"{group}|{name}"] * len(keys)))
+def picked(block: Block, group: str, lists: Array) -> Named:
+    """From the number of `lists` that each POI is in, for coverage over all blocks."""
+    rows = block.pois.rows.select(["poi", "category"]).filter(lists > 0)
+    return "picks", table_of(PICKS, rows, group=pa.repeat(group, len(rows)), lists=lists[lists > 0])

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
 
+from sidetrip.config.evaluation import Range
 from sidetrip.config.registry import Config, dotted
 from sidetrip.errors import InputError
 from sidetrip.evaluation.entries import Contestant, refuse_shared, uses
 from sidetrip.evaluation.experiment import Experiment
-from sidetrip.evaluation.settings import Range
 from sidetrip.evaluation.statistics import Row
-from sidetrip.history.build import History
+from sidetrip.tables.history import History
 
 ORDERED_WEIGHTS = tuple(f"time_overlap.{name}" for name in ("alpha", "beta", "gamma", "delta"))
 USUAL_SEARCH = {
@@ -22,6 +22,7 @@ USUAL_SEARCH = {
 }
 METRICS = (
     *("precision", "recall", "f", "ndcg", "map", "hit_rate", "precision_model", "precision_with_list", "serendipity"),
+    "discovery",
     *(
         "recall_with_list",
         "ild",

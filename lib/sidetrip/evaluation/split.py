@@ -4,19 +4,22 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 
-from sidetrip.arrays import Array, column, ordering, place_in_run, starts_run
+from sidetrip.arrays import Array, column, ordering, place_in_run, starts_run, table_of
+from sidetrip.config.evaluation import Evaluate
 from sidetrip.config.registry import Config
-from sidetrip.engine.parcels import Mail, Parcel, exchange, merged, only, tallies, tally_of
+from sidetrip.engine.counters import counter_of, totals
+from sidetrip.engine.frames import Named, member
 from sidetrip.engine.workspace import Workspace
 from sidetrip.errors import InputError
-from sidetrip.evaluation.settings import Evaluate
-from sidetrip.history import build
-from sidetrip.history.facts import Histogram
-from sidetrip.history.places import CLEAN_ROWS, PRIVATE
 from sidetrip.ingest.inputs import HISTORY, TEST, TUNING, Inputs, read_exclusions
-from sidetrip.ingest.rows import CHECKIN_ROWS, FRIENDS, OFFERS, POI_ROWS
-from sidetrip.ingest.times import HOUR
+from sidetrip.ingest.rows import CHECKIN_ROWS
+from sidetrip.signals.hours import HOUR
+from sidetrip.tables import reading
+from sidetrip.tables.facts import Histogram
+from sidetrip.tables.history import History, index
+from sidetrip.tables.notes import notes_on
 
 DEFAULT_SHARES = {"time": (80, 20), "user": (70, 30)}
 TUNING_SHARE = 1 / 8
@@ -32,7 +35,6 @@ def boundaries(settings: Evaluate, tuning: bool) -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class SplitStep:
-    shards: int
     min_checkins: int
     percents: tuple[float, float] | None = None
     instants: tuple[int, ...] | None = None
@@ -46,8 +48,7 @@ class SplitStep:
             [place_in_run(user) >= np.bincount(run)[run] * percent // 100 for percent in self.percents or ()], axis=0
         )
 
-    def __call__(self, mail: Mail) -> Iterator[Parcel]:
-        rows = mail[CLEAN_ROWS]
+    def __call__(self, rows: pa.Table) -> Iterator[Named]:
         rows = rows.take(ordering(*(column(rows, name) for name in ("user", "time", "poi"))))
         run = np.cumsum(starts_run(column(rows, "user"))) - 1
         rows = rows.filter(
@@ -57,38 +58,34 @@ class SplitStep:
         if self.percents or self.instants:
             whole = part == HISTORY
             part[whole] = self._parts(column(rows, "user")[whole], column(rows, "time")[whole])
-        yield from CHECKIN_ROWS.shard("poi", self.shards, CHECKIN_ROWS.table(rows, part=part))
+        yield "checkins", table_of(CHECKIN_ROWS, rows, part=part)
 
 
-def _instants(read: build.Read, percents: tuple[float, float]) -> tuple[int, ...]:
+def _instants(read: reading.Read, percents: tuple[float, float]) -> tuple[int, ...]:
     """The time of the check-in at each percentile: its hour is known, and one more pass finds its second."""
     hours = Histogram.of(read.counts["hours"])
     places = [int(percent * (hours.total() - 1) // 100) for percent in percents]
     wanted = [hours.key_at(place) for place in places]
 
-    def seconds(mail: Mail) -> Iterator[Parcel]:
-        rows = mail[CLEAN_ROWS]
+    def seconds(rows: pa.Table) -> Iterator[Named]:
         time = column(rows, "time")[column(rows, "part") == HISTORY]
-        return (tally_of(str(hour), time[time // HOUR == hour]) for hour in set(wanted))
+        return (counter_of(str(hour), time[time // HOUR == hour]) for hour in set(wanted))
 
-    counts = tallies(exchange(only(read.parcels, CLEAN_ROWS), seconds, read.step.shards), read.step.shards)
+    counts = totals(member(reading.over_unsplit(read, seconds), "counters"))
     return tuple(
         Histogram.of(counts[str(h)]).key_at(place - hours.total(high=h))
         for h, place in zip(wanted, places, strict=True)
     )
 
 
-def split_history(work: Workspace, inputs: Inputs, config: Config, tuning: bool) -> build.History:
+def split_history(work: Workspace, inputs: Inputs, config: Config, tuning: bool) -> History:
     """The history, with the first visits of the tuning part or of the test part as its truth."""
     settings, safety = config.evaluate, config.evaluate.safety or config.safety
     with work.progress.stage("read"):
         exclusions = read_exclusions(work.engine, config.exclude, config.input)
-        read = build.read(
-            work, inputs, exclusions, config.window, safety, config.limits, lambda step: step.for_splitting
-        )
+        read = reading.read(work, inputs, exclusions, config.window, safety, config.rules, config.limits, unsplit=True)
     with work.progress.stage("split"):
-        shards = read.step.shards
-        split = SplitStep(shards, settings.min_checkins)
+        split = SplitStep(settings.min_checkins)
         if ("tune" if tuning else "test") not in inputs.sources:
             if not Histogram.of(read.counts["hours"]).keys[-1]:
                 option = "--tune" if tuning else "--test"
@@ -98,9 +95,10 @@ def split_history(work: Workspace, inputs: Inputs, config: Config, tuning: bool)
             percents = boundaries(settings, tuning)
             by_user = settings.split == "user"
             split = replace(split, percents=percents) if by_user else replace(split, instants=_instants(read, percents))
-        parts = merged(exchange(only(read.parcels, CLEAN_ROWS), split, shards), only(read.parcels, POI_ROWS, PRIVATE))
-        places = work.stage(exchange(parts, replace(read.step, held_back=TUNING if tuning else TEST), shards))
-        counts = tallies(places, shards)
-        if not counts["hours"]:
+        by_poi = reading.regrouped(work, read, reading.over_unsplit(read, split), TUNING if tuning else TEST)
+        if not by_poi.counts["hours"]:
             raise InputError("the history is empty after the split and evaluate.min_checkins")
-        return build.index(work, read, merged(places, only(read.parcels, FRIENDS, OFFERS)), counts, config.limits)
+        history = index(work, read, by_poi)
+    for note in notes_on(history):
+        work.progress.note(note)
+    return history

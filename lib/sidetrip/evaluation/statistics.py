@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 from scipy.special import stdtr, stdtrit
 
 from sidetrip.arrays import Array
-from sidetrip.engine.parcels import TALLY, Mail, Parcel, Tallies, exchange, merged, only, tallies, tally
+from sidetrip.engine.counters import Counts, counter, totals
+from sidetrip.engine.frames import Named, member, union
 from sidetrip.evaluation.metrics import PerUser
-from sidetrip.history.build import History
-from sidetrip.history.kinds import DISTINCT
+from sidetrip.tables.facts import Facts
 
 CONFIDENCE = 0.95
 
@@ -66,24 +67,24 @@ class Sums:
         values = values[~np.isnan(values)]
         self._sums[key] += len(values), values.sum(), values @ values
 
-    def parcels(self) -> Iterator[Parcel]:
+    def counters(self) -> Iterator[Named]:
         for place, name in enumerate(vars(Moments())):
-            yield tally(name, {key: sums[place] for key, sums in self._sums.items()})
+            yield counter(name, {key: sums[place] for key, sums in self._sums.items()})
 
 
-def _count_distinct(mail: Mail) -> Iterator[Parcel]:
-    counts = mail[DISTINCT].group_by("group", use_threads=False).aggregate([("key", "count_distinct")])
-    yield tally(
-        "distinct", dict(zip(counts["group"].to_pylist(), counts["key_count_distinct"].to_pylist(), strict=True))
+def totals_of(results: DataFrame, *more: DataFrame) -> Counts:
+    """The sums of a bundle's `counters` and of any more, with the distinct POIs and categories of its `picks`."""
+    picks = member(results, "picks")
+    distinct = (
+        picks.groupBy("group")
+        .agg(F.count_distinct(values).cast("double").alias("value"))
+        .select(F.lit(name).alias("name"), F.col("group").alias("key"), "value")
+        for name, values in (("coverage", "poi"), ("category_coverage", "category"))
     )
+    return totals(union(member(results, "counters"), *distinct, *more))
 
 
-def totals(history: History, *measured: DataFrame) -> Tallies:
-    parcels = merged(history[DISTINCT,], *(only(one, TALLY, DISTINCT) for one in measured))
-    return tallies(exchange(parcels, _count_distinct, history.shards), history.shards)
-
-
-def rows_of(counts: Mapping[str, Mapping[str, float]], group: str, pois: int) -> dict[str, Row]:
+def rows_of(counts: Mapping[str, Mapping[str, float]], group: str, facts: Facts) -> dict[str, Row]:
     """A group's metrics by name, in the columns of the `metrics` table."""
 
     def moments(key: str) -> Moments:
@@ -100,7 +101,7 @@ def rows_of(counts: Mapping[str, Mapping[str, float]], group: str, pois: int) ->
         precision, recall = rows["precision"]["value"], rows["recall"]["value"]
         rows["f"] = {"value": 2 * precision * recall / (precision + recall) if precision else 0.0}
     if "served" in rows:
-        for name, whole in (("coverage", pois), ("category_coverage", counts["distinct"].get("categories"))):
+        for name, whole in (("coverage", facts.pois), ("category_coverage", facts.categories)):
             if whole:
-                rows[name] = {"value": counts["distinct"].get(f"{group}|{name}", 0) / whole}
+                rows[name] = {"value": counts[name].get(group, 0) / whole}
     return {name: row | {"metric": name} for name, row in rows.items()}

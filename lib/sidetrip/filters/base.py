@@ -4,7 +4,8 @@ from abc import abstractmethod
 from typing import ClassVar
 
 from sidetrip.arrays import Array
-from sidetrip.config.component import Component, Request
+from sidetrip.blocks.request import Request
+from sidetrip.config.component import Component
 
 
 class Filter(Component):

@@ -1,27 +1,16 @@
 """Masud 2021, equation 4.2: keep a POI whose category is far from every category that the user has visited."""
 
-from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
-import pyarrow.compute as pc
 from pydantic import Field
 
 from sidetrip.arrays import Array, crosstab, row_of
-from sidetrip.config.component import Request
-from sidetrip.engine.parcels import Mail, Parcel, exchange, tallies, tally
+from sidetrip.blocks.request import Request
+from sidetrip.config.component import Preparation
 from sidetrip.errors import InputError
 from sidetrip.filters.base import Filter
-from sidetrip.history import kinds
-from sidetrip.history.build import History
 from sidetrip.signals import categories
-
-MAX_CATEGORIES = 5_000
-
-
-def _category_names(mail: Mail) -> Iterator[Parcel]:
-    names = pc.unique(mail[kinds.PLACES]["category"]).drop_null()
-    yield tally("categories", dict.fromkeys(names[: MAX_CATEGORIES + 1].to_pylist(), 1))
 
 
 class Novel(Filter):
@@ -42,16 +31,13 @@ class Novel(Filter):
     def check(self) -> None:
         categories.require_model(self.model)
 
-    def prepared(self, history: History) -> Self:
-        counts = tallies(exchange(history[kinds.PLACES,], _category_names, history.shards), history.shards)
-        names = sorted(counts["categories"])
-        if len(names) > MAX_CATEGORIES:
-            raise InputError(f"the novel filter compares all pairs of categories, and takes at most {MAX_CATEGORIES:,}")
+    def prepared(self, history: Preparation) -> Self:
+        names = history.categories
+        if history.facts.categories > len(names):
+            raise InputError(f"the novel filter compares all pairs of categories, and takes at most {len(names):,}")
         vectors = categories.word_vectors(names, self.model)
         if unknown := np.count_nonzero(~vectors.any(axis=1)):
-            history.work.progress.note(
-                f"{unknown} of {len(names)} categories have no word vector, and are never novel."
-            )
+            history.note(f"{unknown} of {len(names)} categories have no word vector, and are never novel.")
         ready = self.model_copy()
         ready._numbers, ready._distances = {name: n for n, name in enumerate(names)}, categories.distances(vectors)
         return ready

@@ -1,23 +1,26 @@
 """All the inputs of one job: their plan, and the verdict on what was read."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 from pyspark.sql import DataFrame
 
+from sidetrip import columns
 from sidetrip.arrays import Array, column
 from sidetrip.config.input import Input
 from sidetrip.config.store import Exclude
+from sidetrip.engine.counters import COUNTERS, Counts, total, totals
 from sidetrip.engine.files import TABLE_PREFIX
-from sidetrip.engine.parcels import TALLY, Tallies, collect, merged, summed, total
+from sidetrip.engine.frames import Bundle, member
 from sidetrip.engine.session import Engine
 from sidetrip.errors import InputError
 from sidetrip.ingest import layouts
 from sidetrip.ingest.layouts import Role
-from sidetrip.ingest.rows import IDS, Reading
-from sidetrip.ingest.sources import Given, Source, find_source, parcels_of, read_whole
+from sidetrip.ingest.rows import CHECKED, Reading
+from sidetrip.ingest.sources import Given, Source, find_source, read_whole, scan, weight_of
 
 HISTORY, TUNING, TEST = 0, 1, 2
 PARTS = {"checkins": HISTORY, "tune": TUNING, "test": TEST}
@@ -36,16 +39,17 @@ def read_exclusions(engine: Engine, exclude: Exclude, settings: Input) -> Exclus
 
     def keys(given: str | None, role: Role) -> Array:
         source = find_source(engine, given, role, settings) if given else None
-        if source is None or not source.size:
+        if source is None or not (source.size or source.frames):
             return np.zeros(0, np.int64)
-        if source.size > MAX_EXCLUSION_BYTES and not source.frames:
+        if source.size > MAX_EXCLUSION_BYTES:
             raise InputError(f"{given}: the limit for an exclusion list is {MAX_EXCLUSION_BYTES // 10**6} MB")
-        mail = collect(parcels_of(engine, source, Reading(role.name, role, settings)), IDS)
-        counts = summed(mail[TALLY])
+        tables = Bundle({role.name: CHECKED[role.name], "rejected": columns.REJECTED, "counters": COUNTERS})
+        read = scan(engine, source, Reading(role.name, role, settings), tables.rows, tables.schema)
+        counts = totals(member(read, "counters"))
         _refuse_skipped_files(source, counts[f"files/{role.name}"])
         if faults := counts[f"rejected/{role.name}"]:
             raise InputError(f"{given}: every row of an exclusion list must be readable: {_listed(faults)}")
-        return np.unique(column(mail[IDS], "key"))
+        return np.unique(column(member(read, role.name).toArrow(), CHECKED[role.name].names[0]))
 
     return Exclusions(keys(exclude.users, layouts.EXCLUDED_USERS), keys(exclude.pois, layouts.CLOSED_POIS))
 
@@ -70,17 +74,19 @@ class Inputs:
                 self.sources[label] = find_source(engine, value, role, settings)
                 self.readings[label] = Reading(label, role, settings, part=PARTS.get(label, HISTORY))
 
-    def shards(self, shard_bytes: int) -> int:
+    def partitions(self, partition_bytes: int) -> int:
         """Enough for each to be small, and a multiple of the cores unless there is little to do."""
-        size = sum(source.size for source in self.sources.values())
+        size = max(1, sum(weight_of(source, self.readings[label]) for label, source in self.sources.items()))
         cores = min(self.engine.cores, math.ceil(size / 1e6))
-        return math.ceil(size / shard_bytes / cores) * cores
+        return math.ceil(size / partition_bytes / cores) * cores
 
-    def parcels(self, shards: int, excluded_users: Array) -> DataFrame:
-        readings = [replace(one, shards=shards, excluded_users=excluded_users) for one in self.readings.values()]
-        return merged(*(parcels_of(self.engine, self.sources[one.label], one) for one in readings))
+    def scan(
+        self, label: str, excluded_users: Array, emit: Callable[[str, pa.Table], pa.Table], schema: pa.Schema
+    ) -> DataFrame:
+        reading = replace(self.readings[label], excluded_users=excluded_users)
+        return scan(self.engine, self.sources[label], reading, emit, schema)
 
-    def learn(self, counts: Tallies) -> bool:
+    def learn(self, counts: Counts) -> bool:
         """Take in what only a full pass can show. True if the inputs must be read again because of it."""
         broken = counts["files with line breaks in fields"]
         for label, source in self.sources.items():
@@ -102,7 +108,7 @@ class Inputs:
         self.readings = {label: replace(reading, settings=settings) for label, reading in self.readings.items()}
         return True
 
-    def judge(self, counts: Tallies) -> None:
+    def judge(self, counts: Counts) -> None:
         """Refuse an input that is empty, swapped or too faulty. Side files come first: their faults spread."""
         for label in sorted(self.sources, key=lambda label: label in PARTS):
             source, limit = self.sources[label], self.readings[label].settings.max_rejected

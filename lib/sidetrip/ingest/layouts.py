@@ -52,8 +52,8 @@ POIS = Role("pois", ("poi_id", *COORDINATES), ("category", "name"))
 FRIENDS = Role("friends", ("user_id", "friend_id"))
 USERS = Role("users", ("user_id", *COORDINATES), ("max_km",))
 OFFERS = Role("candidates", ("user_id", "poi_id", "score"))
-EXCLUDED_USERS = Role("excluded users", ("user_id",))
-CLOSED_POIS = Role("closed POIs", ("poi_id",))
+EXCLUDED_USERS = Role("excluded_users", ("user_id",))
+CLOSED_POIS = Role("closed_pois", ("poi_id",))
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def _plain(name: str) -> str:
 def _candidates(column: str, names: Sequence[str], role: Role, settings: Input) -> list[int]:
     first, second = HEADERS.get(column, "|").split("|")
     tiers = [[_plain(column)], first.split(), second.split()]
-    if column == role.required[0] and role.name in ("pois", "users", "excluded users", "closed POIs"):
+    if column == role.required[0] and role.name in ("pois", "users", "excluded_users", "closed_pois"):
         tiers.append(["id"])
     if chosen := {str(key): name for key, name in settings.columns.items()}.get(column):
         if chosen in names:

@@ -1,4 +1,4 @@
-"""A file's rows under its own names to checked rows, each sent to its shard, or to the rejected ones."""
+"""A file's rows under its own names to checked rows, rejected rows and counters."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -10,9 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sidetrip import columns
-from sidetrip.arrays import Array
+from sidetrip.arrays import Array, table_of
 from sidetrip.config.input import Input
-from sidetrip.engine.parcels import Kind, Parcel, tally, tally_of
+from sidetrip.engine.counters import counter, counter_of
+from sidetrip.engine.frames import Named
 from sidetrip.errors import InputError
 from sidetrip.ingest.layouts import Role, match_columns
 from sidetrip.ingest.text import Chunk
@@ -25,15 +26,18 @@ _LOCATION = {"latitude": REAL, "longitude": REAL}
 _DESCRIPTION = _LOCATION | {"category": TEXT, "name": TEXT}
 _VISIT = {"time": pa.int64(), "clock": pa.int8(), "count": pa.int32(), "part": pa.int8()}
 
-CHECKIN_ROWS = Kind(
-    "checkin_rows", pa.schema(_USER | _POI | _VISIT | _DESCRIPTION | {"file": pa.dictionary(pa.int32(), TEXT)})
-)
-POI_ROWS = Kind("poi_rows", pa.schema(_POI | _DESCRIPTION))
-FRIENDS = Kind("friends", pa.schema({"user": KEY, "friend": KEY}))
-LISTED_USERS = Kind("listed_users", pa.schema(_USER | _LOCATION | {"max_km": REAL}))
-OFFERS = Kind("offers", pa.schema({"user": KEY, "poi": KEY, "score": REAL}))
-IDS = Kind("ids", pa.schema({"key": KEY}))
-REJECTED = Kind("rejected", columns.REJECTED)
+CHECKIN_ROWS = pa.schema(_USER | _POI | _VISIT | _DESCRIPTION | {"file": pa.dictionary(pa.int32(), TEXT)})
+POI_ROWS = pa.schema(_POI | _DESCRIPTION | {"kind": TEXT, "opening_hours": TEXT, "closed": pa.bool_()})
+CHECKED = {
+    "checkins": CHECKIN_ROWS,
+    "pois": POI_ROWS,
+    "friends": pa.schema({"user": KEY, "friend": KEY}),
+    "users": pa.schema(_USER | _LOCATION | {"max_km": REAL}),
+    "candidates": pa.schema({"user": KEY, "poi": KEY, "score": REAL}),
+    "excluded_users": pa.schema({"user": KEY}),
+    "closed_pois": pa.schema({"poi": KEY}),
+}
+"""The checked rows of each role."""
 
 EARLIEST = datetime(1990, 1, 1, tzinfo=UTC).timestamp()
 MAX_COUNT = 1_000_000
@@ -54,13 +58,12 @@ class Reading:
     label: str
     role: Role
     settings: Input
-    shards: int = 1
     part: int = 0
     excluded_users: Array = field(default_factory=lambda: np.zeros(0, np.int64))
     latest: float = field(default_factory=_end_of_tomorrow)
 
-    def count(self, what: str, counts: Mapping[str, float] | float) -> Parcel:
-        return tally(f"{what}/{self.label}", counts)
+    def count(self, what: str, counts: Mapping[str, float] | float) -> Named:
+        return counter(f"{what}/{self.label}", counts)
 
 
 def texts(values: pa.Array, name: str) -> pa.Array:
@@ -98,23 +101,22 @@ def row_texts(rows: pa.Table) -> list[str]:
     return pc.utf8_slice_codeunits(pc.binary_join_element_wise(*fields, ","), 0, MAX_ROW_TEXT).to_pylist()
 
 
-def rejected(label: str, file: object, reasons: list[str], users: object, lines: list[str]) -> Iterator[Parcel]:
+def rejected(label: str, file: object, reasons: list[str], users: object, lines: list[str]) -> Iterator[Named]:
     if reasons:
         files = [file] * len(reasons) if isinstance(file, str) else file
-        yield REJECTED.to(
-            0, REJECTED.table(input=[label] * len(reasons), file=files, reason=reasons, user_id=users, row=lines)
-        )
-        yield tally_of(f"rejected/{label}", np.array(reasons))
+        fields = {"input": [label] * len(reasons), "file": files, "reason": reasons, "user_id": users, "row": lines}
+        yield "rejected", table_of(columns.REJECTED, **fields)
+        yield counter_of(f"rejected/{label}", np.array(reasons))
 
 
-def check(chunk: Chunk, file: str, reading: Reading) -> Iterator[Parcel]:
+def check(chunk: Chunk, file: str, reading: Reading) -> Iterator[Named]:
     ragged = [line[:MAX_ROW_TEXT] for line in chunk.ragged]
     if len(reading.excluded_users):  # nothing tells whose row a ragged one is
         ragged = [""] * len(ragged)
     yield reading.count("read", len(ragged))
     yield from rejected(reading.label, file, ["ragged row"] * len(ragged), [None] * len(ragged), ragged)
     if len(chunk.rows):
-        yield from _Rows(chunk.rows, file, reading).parcels()
+        yield from _Rows(chunk.rows, file, reading).checked()
 
 
 class _Rows:
@@ -133,7 +135,7 @@ class _Rows:
             return pc.binary_join_element_wise(*(texts(values, name).fill_null("") for values in found), " ")
         return found[0] if found else pa.nulls(len(self.rows), TEXT)
 
-    def parcels(self) -> Iterator[Parcel]:
+    def checked(self) -> Iterator[Named]:
         reading, wanted = self.reading, self.reading.role.required + self.reading.role.optional
         for name in wanted:
             if name.endswith("_id") or name in ("category", "name"):
@@ -161,7 +163,7 @@ class _Rows:
             reasons = np.array(list(self.faults))[fault[bad]].tolist()
             users = self.values.get("user_id", pa.nulls(len(real), TEXT)).take(bad)
             yield from rejected(reading.label, self.file, reasons, users, row_texts(self.rows.take(bad)))
-        yield from self._send(np.flatnonzero(real & (fault < 0)))
+        yield reading.role.name, self._kept(real & (fault < 0))
 
     def _is_filler(self) -> Array:
         """Rows of empty fields, and a header repeated where files were joined."""
@@ -174,7 +176,7 @@ class _Rows:
                 filler[filler] = [field is None or str(field).strip("\ufeff \t") in ("", name) for field in fields]
         return filler
 
-    def _check_visits(self) -> Iterator[Parcel]:
+    def _check_visits(self) -> Iterator[Named]:
         settings, size = self.reading.settings, len(self.rows)
         if "timestamp" not in self.places:
             self.values |= {"time": np.zeros(size, np.int64), "clock": np.full(size, Clock.NONE, np.int8)}
@@ -186,12 +188,12 @@ class _Rows:
         self.faults["time after tomorrow"] = times.seconds >= self.reading.latest
         seconds = np.clip(np.nan_to_num(times.seconds), EARLIEST, self.reading.latest).astype(np.int64)
         wall = times.clock == Clock.WALL
-        yield tally("timed rows", np.sum((times.clock != Clock.DATE) & (seconds % DAY > 0)))
+        yield counter("timed rows", np.sum((times.clock != Clock.DATE) & (seconds % DAY > 0)))
         if settings.timezone != "local":  # `local` must wait until the POI's zone is known
             seconds[wall], times.clock[wall] = from_wall(seconds[wall], settings.timezone), Clock.EXACT
         self.values |= {"time": seconds, "clock": times.clock}
 
-    def _check_coordinates(self) -> Iterator[Parcel]:
+    def _check_coordinates(self) -> Iterator[Named]:
         latitude, longitude = (numbers(self.given(name), name) for name in ("latitude", "longitude"))
         self.values |= {"latitude": latitude, "longitude": longitude}
         self.faults["unreadable coordinates"] = np.isnan(latitude) | np.isnan(longitude)
@@ -200,7 +202,7 @@ class _Rows:
         curable = (abs(latitude) > 90) & (abs(latitude) <= 180) & (abs(longitude) <= 90)
         wide = (abs(latitude) <= 90) & (abs(longitude) > 90) & (abs(longitude) <= 180)
         yield self.reading.count("swap", {"curable": curable.sum(), "wide": wide.sum()})
-        yield tally_of(f"swap latitudes/{self.reading.label}", np.unique(latitude[curable])[:SWAP_SAMPLES])
+        yield counter_of(f"swap latitudes/{self.reading.label}", np.unique(latitude[curable])[:SWAP_SAMPLES])
 
     def _check_numbers(self, wanted: tuple[str, ...]) -> None:
         if "count" in wanted:
@@ -214,20 +216,10 @@ class _Rows:
             self.values["max_km"] = limits = numbers(self.given("max_km"), "max_km")
             self.faults["unreadable max_km"] = ~(limits > 0) & _flags(texts(self.given("max_km"), "max_km").is_valid())
 
-    def _send(self, good: Array) -> Iterator[Parcel]:
-        role, shards, size = self.reading.role, self.reading.shards, len(self.rows)
-        values = {name: pa.nulls(size, type_) for name, type_ in _DESCRIPTION.items()} | self.values
+    def _kept(self, good: Array) -> pa.Table:
+        schema, size = CHECKED[self.reading.role.name], len(self.rows)
+        values = {field.name: pa.nulls(size, field.type) for field in schema} | self.values
         values["part"] = np.full(size, self.reading.part, np.int8)
         values["file"] = pa.DictionaryArray.from_arrays(np.zeros(size, np.int32), [self.file])
-        values["key"] = key = values["poi" if role.name == "checkins" else role.required[0].removesuffix("_id")]
-        kinds = {
-            "checkins": CHECKIN_ROWS,
-            "pois": POI_ROWS,
-            "friends": FRIENDS,
-            "users": LISTED_USERS,
-            "candidates": OFFERS,
-        }
-        kind = kinds.get(role.name, IDS)
-        yield from kind.route(key[good] % shards, kind.table(**values), good)
-        if kind is FRIENDS:
-            yield from kind.route(values["friend"][good] % shards, kind.table(user=values["friend"], friend=key), good)
+        rows = table_of(schema, **values)
+        return rows if good.all() else rows.filter(good)

@@ -18,8 +18,9 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame
 
 from sidetrip.config.input import Input
+from sidetrip.engine.counters import counter, with_refusals
 from sidetrip.engine.files import TABLE_PREFIX, File, is_remote, located
-from sidetrip.engine.parcels import Parcel, gathered, merged, pack, tally
+from sidetrip.engine.frames import Named, map_chunks, union
 from sidetrip.engine.session import Engine
 from sidetrip.errors import InputError
 from sidetrip.ingest import containers, text
@@ -34,13 +35,15 @@ MAX_WHOLE_BYTES = 256 << 20
 HEAD_BYTES = 4 << 20
 FOOTER_BYTES = 32 << 20
 FILES_CHECKED_FIRST = 5
-ASSUMED_TABLE_BYTES = 400_000_000
+ROW_BYTES = 100
+"""What a row of a table weighs, beside the bytes of a text file."""
 
 
 @dataclass
 class Source:
     name: str
     size: int
+    """Of its files, as plain text."""
     whole: list[File] = field(default_factory=list)
     by_lines: dict[File, Layout | None] = field(default_factory=dict)
     by_row_groups: dict[File, pa.Schema] = field(default_factory=dict)
@@ -51,18 +54,17 @@ def find_source(engine: Engine, given: Given, role: Role, settings: Input) -> So
     """List an input, and refuse what its first bytes show to be unreadable."""
     if not isinstance(given, str | os.PathLike):
         name, rows = f"the {role.name} DataFrame", given
-        return Source(name, ASSUMED_TABLE_BYTES, frames={name: lambda: rows})
+        return Source(name, 0, frames={name: lambda: rows})
     given = os.fspath(given)
     if given.startswith(TABLE_PREFIX):
         table = given.removeprefix(TABLE_PREFIX)
-        return Source(table, ASSUMED_TABLE_BYTES, frames={table: lambda: engine.spark.read.table(table)})
+        return Source(table, 0, frames={table: lambda: engine.spark.read.table(table)})
     path = located(given)
     found = engine.files(path).under(path)
     if found is None:
         raise InputError(f"{given}: no such file or folder")
     source = Source(given, 0)
     if any(file.path.startswith(f"{path}/_delta_log/") for file in found):
-        source.size = 3 * sum(file.size for file in found)
         source.frames[path] = lambda: engine.delta(path)
         return source
     if any("/_delta_log/" in file.path for file in found):
@@ -125,32 +127,46 @@ def read_whole(source: Source, paths: Collection[str], settings: Input) -> None:
         source.whole.append(file)
 
 
-def parcels_of(engine: Engine, source: Source, reading: Reading) -> DataFrame:
+def weight_of(source: Source, reading: Reading) -> int:
+    """The bytes of an input as plain text. Tables are counted."""
+    return source.size + ROW_BYTES * sum(_needed_columns(name, source, reading).count() for name in source.frames)
+
+
+def scan(
+    engine: Engine, source: Source, reading: Reading, emit: Callable[[str, pa.Table], pa.Table], schema: pa.Schema
+) -> DataFrame:
+    """Parse and check an input. `emit` turns its checked rows, `rejected` rows and `counters` into rows of `schema`."""
+
+    def parsed(rows: DataFrame, parse: Callable[[Iterator[pa.Table]], Iterator[Named]]) -> DataFrame:
+        return map_chunks(
+            rows, lambda chunks: (emit(*part) for part in with_refusals(parse(chunks)) if len(part[1])), schema
+        )
+
     plans = []
     if source.whole:
         files = engine.whole_files([file.path for file in source.whole])
         by_name = defaultdict(list)
         for file in source.whole:
             by_name[file.path.rpartition("/")[2]].append(file.path)
-        plans.append(pack(files, partial(_files, reading, dict(by_name))))
+        plans.append(parsed(files, partial(_files, reading, dict(by_name))))
     for file, layout in source.by_lines.items():
         lines = engine.spark.read.text(engine.literal(file.path))
-        plans.append(pack(lines.select("value"), partial(_lines, reading, file.path, layout)))
-    for file, schema in source.by_row_groups.items():
-        plans.append(pack(engine.parquet(file.path, schema), partial(_row_groups, reading, file.path, schema)))
-    for name, load in source.frames.items():
-        with containers.reading_file(name, reading.settings):
-            plans.append(pack(_needed_columns(load, reading), partial(_rows, reading, name)))
-    return merged(*plans)
+        plans.append(parsed(lines.select("value"), partial(_lines, reading, file.path, layout)))
+    for file, stored in source.by_row_groups.items():
+        plans.append(parsed(engine.parquet(file.path, stored), partial(_row_groups, reading, file.path, stored)))
+    for name in source.frames:
+        plans.append(parsed(_needed_columns(name, source, reading), partial(_rows, reading, name)))
+    return union(*plans)
 
 
-def _needed_columns(load: Callable[[], DataFrame], reading: Reading) -> DataFrame:
-    try:
-        rows = load()
-        names = rows.columns
-    except AnalysisException as error:
-        raise InputError(f"cannot be read: {str(error).splitlines()[0]}") from None
-    return rows.select(*(f"`{name.replace('`', '``')}`" for name in _needed(names, reading.role, reading.settings)))
+def _needed_columns(name: str, source: Source, reading: Reading) -> DataFrame:
+    with containers.reading_file(name, reading.settings):
+        try:
+            rows = source.frames[name]()
+            needed = _needed(rows.columns, reading.role, reading.settings)
+        except AnalysisException as error:
+            raise InputError(f"cannot be read: {str(error).splitlines()[0]}") from None
+    return rows.select(*(f"`{name.replace('`', '``')}`" for name in needed))
 
 
 def _needed(names: list[str], role: Role, settings: Input) -> list[str]:
@@ -159,8 +175,8 @@ def _needed(names: list[str], role: Role, settings: Input) -> list[str]:
     ]
 
 
-def _files(reading: Reading, by_name: dict[str, list[str]], batches: Iterator[pa.RecordBatch]) -> Iterator[Parcel]:
-    for batch in batches:
+def _files(reading: Reading, by_name: dict[str, list[str]], chunks: Iterator[pa.Table]) -> Iterator[Named]:
+    for batch in chunks:
         for address, content in zip(batch["path"].to_pylist(), batch["content"], strict=True):
             path = _listed_path(address, by_name)
             yield reading.count("files", 1)
@@ -178,30 +194,30 @@ def _listed_path(address: str, by_name: dict[str, list[str]]) -> str:
     return address
 
 
-def _lines(reading: Reading, path: str, layout: Layout | None, batches: Iterator[pa.RecordBatch]) -> Iterator[Parcel]:
+def _lines(reading: Reading, path: str, layout: Layout | None, chunks: Iterator[pa.Table]) -> Iterator[Named]:
     titles = [*layout.preamble, *(f"\ufeff{line}" for line in layout.preamble)] if layout else []
     with containers.reading_file(path, reading.settings):
-        for rows in gathered(batches):
+        for rows in chunks:
             lines = rows["value"].combine_chunks().cast(pa.binary())
             lines = lines.filter(pc.invert(pc.is_in(lines, pa.array([t.encode() for t in titles], pa.binary()))))
             data = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), b"\n")[0].as_py() + b"\n"
             data = data.decode("utf-8-sig").encode()
             if layout and b'"' in data and (pc.count_substring(lines, '"').to_numpy() % 2).any():
-                yield tally("files with line breaks in fields", {path: 1})
+                yield counter("files with line breaks in fields", {path: 1})
             else:
                 yield from check(text.parse(data, layout), path, reading)
 
 
-def _row_groups(reading: Reading, path: str, schema: pa.Schema, batches: Iterator[pa.RecordBatch]) -> Iterator[Parcel]:
+def _row_groups(reading: Reading, path: str, schema: pa.Schema, chunks: Iterator[pa.Table]) -> Iterator[Named]:
     with containers.reading_file(path, reading.settings):
-        for rows in gathered(batches):
+        for rows in chunks:
             for place, stored in enumerate(schema):
                 if pa.types.is_timestamp(stored.type) and rows[place].type == pa.int64():
                     rows = rows.set_column(place, stored.name, rows[place].cast(stored.type))
             yield from check(text.Chunk(containers.with_partitions(rows, path)), path, reading)
 
 
-def _rows(reading: Reading, name: str, batches: Iterator[pa.RecordBatch]) -> Iterator[Parcel]:
+def _rows(reading: Reading, name: str, chunks: Iterator[pa.Table]) -> Iterator[Named]:
     with containers.reading_file(name, reading.settings):
-        for rows in gathered(batches):
+        for rows in chunks:
             yield from check(text.Chunk(rows), name, reading)

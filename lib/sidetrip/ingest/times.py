@@ -10,9 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sidetrip.arrays import Array
-
-DAY = 86_400
-HOUR = 3_600
+from sidetrip.signals.hours import DAY, HOUR
 
 
 class Clock(IntEnum):

@@ -1,20 +1,23 @@
 """The one path of the published baselines: fit in one task on the whole history, then score every POI by blocks."""
 
+import pickle
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
-from sidetrip.arrays import Array, best_in_runs, row_of
+from sidetrip.arrays import Array, row_of
 from sidetrip.blocks.block import Block
 from sidetrip.blocks.reach import Reach
-from sidetrip.config.component import Request
+from sidetrip.blocks.request import Request
+from sidetrip.config.component import Preparation
 from sidetrip.errors import InputError
-from sidetrip.history.build import History
 from sidetrip.models.base import Model, Scores
 from sidetrip.signals.geo import km_table
+from sidetrip.signals.ranking import best_in_runs
 
 NO_EVIDENCE = -np.inf
 NOISE_BITS = 16
@@ -33,7 +36,7 @@ class CatalogueModel(Model):
     def reach(self) -> Reach:
         return Reach(everyone=True)
 
-    def prepared(self, history: History) -> Self:
+    def prepared(self, history: Preparation) -> Self:
         facts, limits = history.facts, history.limits
         sizes = {
             "fit_checkins": (facts.checkins, "check-ins"),
@@ -46,12 +49,12 @@ class CatalogueModel(Model):
                     f"{unit}, and limits.{limit} is {getattr(limits, limit):,}: use ranker or relevance, or raise it"
                 )
         if self.uses_friends and "friendships" not in facts.has:
-            history.work.progress.note(f"{self.name} has no friendships (--friends), so its social part is left out.")
+            history.note(f"{self.name} has no friendships (--friends), so its social part is left out.")
         return self
 
     def score(self, request: Request) -> Scores:
         block, users = request.block, request.users
-        fitted = block.cached("objects", block.mail.objects)[self.label]
+        fitted = block.cached(("fitted", self.label), lambda: _fitted(block, self.label))
         table = self.table(block, fitted, users)
         if isinstance(table, csr_array):
             row, poi, value = row_of(table), table.indices, table.data
@@ -62,12 +65,17 @@ class CatalogueModel(Model):
         return Scores(row[best], poi[best], value[best])
 
 
+def _fitted(block: Block, label: str) -> Any:
+    pieces = block.tables["fitted"].filter(pc.field("label") == label).sort_by("piece")
+    return pickle.loads(b"".join(pieces["data"].to_pylist()))
+
+
 def _contenders(request: Request, table: Array) -> tuple[Array, Array, Array]:
     """The rows, POIs and scores of the cells that can be among a user's best, without listing all cells."""
-    pois = np.flatnonzero(request.block.pois.allowed)
+    pois = np.flatnonzero(request.wish.wanted(request.block))
     table = table.take(pois, axis=1)
     if np.isfinite(request.limits_km).any():
-        table[km_table(request.homes, request.block.pois.point[pois]) > request.limits_km[:, None]] = NO_EVIDENCE
+        table[km_table(request.spots, request.block.pois.point[pois]) > request.limits_km[:, None]] = NO_EVIDENCE
     kept = []
     for scores, count in zip(table, request.pool + request.sizes, strict=True):
         scored = np.flatnonzero(scores > NO_EVIDENCE)

@@ -8,8 +8,8 @@ from scipy.sparse import csr_array
 from sidetrip.arrays import Array, entries_where, row_of
 from sidetrip.blocks.block import Block
 from sidetrip.blocks.reach import Reach
-from sidetrip.config.component import Request
-from sidetrip.history.build import History
+from sidetrip.blocks.request import Request
+from sidetrip.config.component import Preparation
 from sidetrip.models.base import Model, Scores
 from sidetrip.models.popularity import by_visitors
 
@@ -19,13 +19,13 @@ def relevant(block: Block, users: Array, alpha: int) -> csr_array:
     allowed = block.cached(
         "allowed visits", lambda: entries_where(block.visited, block.pois.allowed[block.visited.indices])
     )
-    return block.links.sharing(users, alpha).astype(bool) @ allowed
+    return block.neighbours(users, alpha).astype(bool) @ allowed
 
 
-def note_crowded_pois(history: History) -> None:
+def note_crowded_pois(history: Preparation) -> None:
     cap = history.limits.poi_visitors
-    if crowded := history.pois_by_visitors.total(low=cap + 1):
-        history.work.progress.note(
+    if crowded := history.facts.pois_by_visitors.total(low=cap + 1):
+        history.note(
             f"{crowded:,} POIs have over {cap:,} visitors (limits.poi_visitors): each links only a sample of them as "
             "neighbours, and none counts towards unexpectedness."
         )
@@ -40,11 +40,11 @@ class Relevance(Model):
     def reach(self) -> Reach:
         return Reach(alpha=self.alpha)
 
-    def prepared(self, history: History) -> Self:
+    def prepared(self, history: Preparation) -> Self:
         note_crowded_pois(history)
         return self
 
     def score(self, request: Request) -> Scores:
         found = relevant(request.block, request.users, self.alpha)
         reason = f"On the map of people who share {self.alpha} or more places with you; {{:,}} visitors in all"
-        return by_visitors(request, row_of(found), found.indices, reason)
+        return by_visitors(request, row_of(found), found.indices, "neighbours", reason)

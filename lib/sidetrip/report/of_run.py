@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
 from sidetrip.arrays import Array, column, shares
-from sidetrip.config.settings import Safety
+from sidetrip.config.rules import Safety
+from sidetrip.kinds import kind_of
 from sidetrip.report import charts
 from sidetrip.report.comparison import Row
 from sidetrip.report.section import Section, Table
@@ -30,10 +31,9 @@ NIGHTLY = {
 def safe_pois(folder: str) -> pa.Table:
     """A run may have relaxed the safety rules; a page that is passed around keeps to the default ones too."""
     safety, pois = Safety(), reader.dataset(folder, "pois").to_table()
-    homes = [name for name in pc.unique(pois["category"]).drop_null().to_pylist() if safety.is_private(name)]
-    return pois.filter(
-        (pc.field("visitors") >= safety.min_visitors) & ~pc.field("category").isin(pa.array(homes, pa.string()))
-    )
+    stated = pois["kind"].to_pylist() if "kind" in pois.column_names else [None] * len(pois)
+    kinds = [kind or kind_of(name) for kind, name in zip(stated, pois["category"].to_pylist(), strict=True)]
+    return pois.filter((column(pois, "visitors") >= safety.min_visitors) & ~np.isin(kinds, safety.private_kinds))
 
 
 def points_of(rows: pa.Table) -> Array:

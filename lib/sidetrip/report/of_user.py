@@ -7,13 +7,12 @@ import pyarrow.dataset as ds
 
 from sidetrip.arrays import column, shares
 from sidetrip.errors import InputError
-from sidetrip.history.kinds import USER_CHECKINS
 from sidetrip.report import charts
 from sidetrip.report.comparison import Row, list_table
 from sidetrip.report.of_run import hours_of, points_of
 from sidetrip.report.section import Section, Table
-from sidetrip.report.visits import checkins_of
-from sidetrip.signals.hours import counted
+from sidetrip.report.visits import CHECKINS, checkins_of
+from sidetrip.signals.hours import counted, folded
 from sidetrip.store import reader
 
 
@@ -27,12 +26,15 @@ def user_panel(folder: str, user: str, run: Row | None) -> Section:
     if not len(pois):
         return section
     try:
-        checkins = checkins_of(run, user) if run else USER_CHECKINS.schema.empty_table()
+        checkins = checkins_of(run, user) if run else CHECKINS.empty_table()
     except InputError:
-        checkins = USER_CHECKINS.schema.empty_table()
+        checkins = CHECKINS.empty_table()
         section.notes = ["The history is not shown: it is read from the run's input, which can no longer be read."]
-    history, slot = points_of(checkins.filter(checkins["first"])), column(checkins, "slot")
-    own_hours = shares(counted(0 * slot, slot, column(checkins, "count"), 1)[0])
+    history, slot = (
+        points_of(checkins.group_by(["poi_id", "latitude", "longitude"]).aggregate([])),
+        column(checkins, "slot"),
+    )
+    own_hours = shares(folded(counted(0 * slot, slot, column(checkins, "count"), 1)[0]))
     # Trips would shrink the list to a dot.
     centre = np.median(points_of(pois), axis=0)
     near = (abs(history - centre) <= np.maximum(3 * abs(points_of(pois) - centre).max(axis=0), 0.1)).all(axis=1)

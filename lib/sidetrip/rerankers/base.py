@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from sidetrip.arrays import Array
-from sidetrip.config.component import Component, Request
+from sidetrip.blocks.request import Request
+from sidetrip.config.component import Component
 from sidetrip.keys import fraction, scrambled
 
 

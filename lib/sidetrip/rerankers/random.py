@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import Field
 
 from sidetrip.arrays import Array
-from sidetrip.config.component import Request
+from sidetrip.blocks.request import Request
 from sidetrip.rerankers.base import Reranker, Shortlist, draws
 
 

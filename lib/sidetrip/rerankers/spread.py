@@ -4,25 +4,49 @@ import numpy as np
 from pydantic import Field
 
 from sidetrip.arrays import Array, ratio
-from sidetrip.config.component import Request
-from sidetrip.rerankers.base import Reranker, Shortlist, take_best
+from sidetrip.blocks.block import Block
+from sidetrip.blocks.request import Request
+from sidetrip.rerankers.base import Reranker, Shortlist
 from sidetrip.signals import hours
+from sidetrip.signals.compiled import compiled
 
 RECENT_PRIOR = 5
 
 
-def spread(worth: Array, views: list[Array], real: Array, diversity: float, k: int) -> Array:
+@compiled
+def _add_distances(sums: Array, histograms: Array, chosen: int) -> None:
+    """`histograms` is hours by candidates."""
+    squares = np.zeros(len(sums), np.float32)
+    for shares in histograms:
+        for other in range(len(sums)):
+            squares[other] += (shares[other] - shares[chosen]) ** 2
+    for other in range(len(sums)):
+        sums[other] += np.sqrt(squares[other])
+
+
+@compiled
+def spread(worth: Array, poi: Array, views: Array, diversity: float, k: int) -> Array:
     """Keep the best candidate; then add the one with the highest `worth + diversity * mean distance to those chosen`.
 
-    Each view is users by candidates by hours, and a distance is the mean over the views.
+    `worth` and `poi` are users by candidates. `views` is views by POIs by hours; a distance is the mean over them.
     """
-    open_, rows = real.copy(), np.arange(len(worth))
-    chosen, distances = [take_best(worth * 0, open_)], np.zeros(worth.shape)
-    while len(chosen) < k:
-        for view in views:
-            distances += hours.distance(view, view[rows, chosen[-1]][:, None]) / len(views)
-        chosen.append(take_best(worth + diversity * distances / len(chosen), open_))
-    return np.column_stack(chosen)
+    chosen = np.full((len(worth), k), -1)
+    for row in range(len(worth)):
+        size = int((poi[row] >= 0).sum())
+        own = np.empty((len(views), views.shape[2], size), np.float32)
+        for view, candidate, hour in np.ndindex(len(views), size, views.shape[2]):
+            own[view, hour, candidate] = views[view, poi[row, candidate], hour]
+        distances, open_, best = np.zeros(size), np.ones(size, np.bool_), 0
+        for place in range(min(k, size)):
+            chosen[row, place], open_[best] = best, False
+            for view in range(len(views)):
+                _add_distances(distances, own[view], best)
+            weight, highest = diversity / len(views) / (place + 1), -np.inf
+            for candidate in range(size):
+                gain = worth[row, candidate] + weight * distances[candidate]
+                if open_[candidate] and gain > highest:
+                    best, highest = candidate, gain
+    return chosen
 
 
 class Spread(Reranker):
@@ -38,15 +62,18 @@ class Spread(Reranker):
     def depth(self, k: int) -> int:
         return max(k, self.candidates or 6 * k)
 
+    def _views(self, block: Block) -> Array:
+        profile = block.facts.hour_profile.astype(np.float32)
+        ever = hours.shrunk(block.pois.hours.astype(np.float32), profile, self.prior)
+        # The second view doubts the hours of a POI that has had few check-ins lately: by chance, they look distinct.
+        return np.array([ever, hours.shrunk(ever * block.pois["recent_checkins"][:, None], profile, RECENT_PRIOR)])
+
     def choose(self, request: Request, shortlist: Shortlist, k: int) -> Array:
-        pois, profile, real = request.block.pois, request.block.facts.hour_profile, shortlist.poi >= 0
-        if "times of day" not in request.block.facts.has:
+        block, real = request.block, shortlist.poi >= 0
+        if "times of day" not in block.facts.has:
             return super().choose(request, shortlist, k)
         # Any model's scores serve as chances, once none is negative.
         chance = (shortlist.score - np.minimum(shortlist.score.min(axis=1, keepdims=True), 0)) * real
         worth = ratio(chance, ratio(chance[:, :k].sum(axis=1), real[:, :k].sum(axis=1))[:, None])
-        distinct, index = np.unique(shortlist.poi, return_inverse=True)
-        ever = hours.shrunk(pois.hours[distinct], profile, self.prior)
-        # The second view doubts the hours of a POI that has had few check-ins lately: by chance, they look distinct.
-        lasting = hours.shrunk(ever * pois["recent_checkins"][distinct, None], profile, RECENT_PRIOR)
-        return spread(worth, [view.astype(np.float32)[index] for view in (ever, lasting)], real, self.diversity, k)
+        views = block.cached(("hour views", self.prior), lambda: self._views(block))
+        return spread(worth, np.ascontiguousarray(shortlist.poi), views, float(self.diversity), k)

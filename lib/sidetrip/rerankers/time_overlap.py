@@ -8,10 +8,9 @@ from pydantic import Field, model_validator
 
 from sidetrip.arrays import Array
 from sidetrip.blocks.reach import Reach
-from sidetrip.config.component import Request
-from sidetrip.history import kinds
+from sidetrip.blocks.request import Request
 from sidetrip.rerankers.base import Reranker, Shortlist, draws, take_best
-from sidetrip.signals.hours import SLOTS, folded, overlap
+from sidetrip.signals.hours import folded, overlap
 
 
 def areas(poi: Array, user: Array, covered: Array) -> tuple[Array, Array, Array, Array]:
@@ -66,9 +65,7 @@ class TimeOverlap(Reranker):
 
     def choose(self, request: Request, shortlist: Shortlist, k: int) -> Array:
         block = request.block
-        users, pois = (
-            block.cached(kind.name, partial(block.by_slot, kind, SLOTS)) for kind in (kinds.USER_HOURS, kinds.POI_HOURS)
-        )
+        users, pois = (block.cached(f"{key} hours", partial(block.histograms, key)) for key in ("user", "poi"))
         rank = np.arange(1, shortlist.poi.shape[1] + 1)
         kept = (rank <= self.keep_top) & (draws(request, shortlist, self.seed) < self.keep_probability**rank)
         user, poi = folded(users[request.users], self.slots), folded(pois[shortlist.poi], self.slots)

@@ -4,9 +4,10 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from sidetrip.arrays import Array
+from sidetrip.keys import fraction
 
 EARTH_KM = 6371.0
-CELL_DEGREES = 0.25
+CURVE_BITS = 18
 
 
 def unit_vectors(latitude: Array, longitude: Array) -> Array:
@@ -33,10 +34,10 @@ def km_table(one: Array, other: Array) -> Array:
     return arc_km(cdist(one, other))
 
 
-def cell_of(latitude: Array, longitude: Array) -> Array:
-    """Grid cells numbered along a Z curve, so that a range of numbers is a compact region."""
-    row, col = (((degrees + 180) / CELL_DEGREES).astype(np.int64) for degrees in (latitude, longitude))
+def position_of(latitude: Array, longitude: Array, keys: Array) -> Array:
+    """A place on a Z curve over the globe, so that a range is a compact region. Keys set equal places apart."""
+    row, col = (((degrees + 180) / 361 * 2**CURVE_BITS).astype(np.int64) for degrees in (latitude, longitude))
     cell = np.zeros(len(row), np.int64)
-    for bit in range(11):
+    for bit in range(CURVE_BITS):
         cell |= (row >> bit & 1) << (2 * bit) | (col >> bit & 1) << (2 * bit + 1)
-    return cell
+    return cell + fraction(keys)

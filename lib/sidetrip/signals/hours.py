@@ -1,30 +1,28 @@
 """Histograms over the local hours of the day, and how they overlap and differ."""
 
 import numpy as np
-from pyspark.sql import DataFrame, Window
-from pyspark.sql import functions as F
 
 from sidetrip.arrays import Array, crosstab, shares
 
+DAY, HOUR = 86_400, 3_600
 HOURS = 24
 SLOTS = 2 * HOURS
 """The hours of a weekday, then those of a weekend day."""
 PEAK_HOURS = 3
 
 
-def histograms(checkins: DataFrame, key: str) -> DataFrame:
-    """Mo's histograms: the share of each user's, or each POI's, check-ins in each slot."""
-    counts = checkins.where(F.col("slot") >= 0).groupBy(key, "slot").agg(F.sum("count").alias("count"))
-    share = F.col("count").cast("double") / F.sum("count").over(Window.partitionBy(key))
-    return counts.select(key, "slot", share.alias("share"))
+def slots_of(wall: Array) -> Array:
+    """From local times, as seconds since 1970."""
+    weekend = (wall // DAY + 3) % 7 >= 5  # day 0 was a Thursday
+    return wall % DAY // HOUR + HOURS * weekend
 
 
 def counted(row: Array, slot: Array, count: Array, rows: int) -> Array:
-    """Rows by local hours: the sum of the counts, without those that have no slot."""
-    return crosstab(row, np.where(slot < 0, -1, slot % HOURS), (rows, HOURS), count)
+    """Rows by slots: the sum of the counts, without those that have no slot."""
+    return crosstab(row, slot, (rows, SLOTS), count)
 
 
-def folded(histogram: Array, slots: int) -> Array:
+def folded(histogram: Array, slots: int = HOURS) -> Array:
     """48 slots as they are, or as 24."""
     return histogram if slots == SLOTS else histogram[..., :HOURS] + histogram[..., HOURS:]
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from sidetrip.config.store import Gates
-from sidetrip.history.build import end_of
-from sidetrip.history.facts import Histogram
-from sidetrip.ingest.times import DAY, HOUR
+from sidetrip.signals.hours import DAY, HOUR
+from sidetrip.tables.facts import Histogram
+from sidetrip.tables.reading import end_of
 
 USUAL_DAYS = 14
 WATCHED = {"rows_used": "input rows", "users_served": "users served", "coverage": "coverage"}

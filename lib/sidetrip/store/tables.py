@@ -13,7 +13,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from sidetrip import columns
 from sidetrip.engine.files import File, is_remote, located
-from sidetrip.engine.parcels import frame
+from sidetrip.engine.frames import frame
 from sidetrip.engine.session import Engine
 from sidetrip.ingest.times import DAY
 from sidetrip.store import reader

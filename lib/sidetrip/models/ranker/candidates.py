@@ -1,62 +1,64 @@
-"""Which of the neighbours' POIs the ranker scores."""
+"""Which POIs the ranker scores: those that the user's own link to, and the favourites around."""
+
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from sidetrip.arrays import Array, ordering, refilled, row_of, row_shares, top_in_runs
-from sidetrip.config.component import Request
+from sidetrip.arrays import Array, ratio, row_of
 from sidetrip.models.ranker import nearness
-from sidetrip.models.ranker.signals import Pairs
-from sidetrip.models.ranker.visits import visits_of
+from sidetrip.models.ranker.links import Links, follow
+from sidetrip.models.ranker.profiles import Profiles
+from sidetrip.signals.ranking import pointers, top_in_runs
 
-WHOLE_STEP, ONE_VOTE = 2.0**24, 2.0**10  # no user has that many votes
 SCREENED = 2
-"""POIs looked at for each candidate."""
+"""Linked POIs looked at for each candidate."""
 NEAR_KM, NEAR_LIFT, TREND_FLOOR = 0.5, 2, 0.3
+LOCAL_KM, LOCAL_WEIGHT = 1.0, 0.7
 
 
-def _among(matrix: csr_array, neighbours: csr_array) -> csr_array:
-    """The entries at the neighbours, each of whom shares a POI and so has one."""
-    return matrix.multiply(refilled(neighbours, np.ones(neighbours.nnz))).tocsr().sorted_indices()
+@dataclass
+class Pairs:
+    """The candidates of a request, by row."""
 
+    row: Array
+    poi: Array
+    sums: Array
+    """Pairs by `links.SUMS`."""
+    km_nearest: Array
 
-def cosine_votes(request: Request, count: int) -> csr_array:
-    """Plain user CF: the sum, over the strongest neighbours who went, of their cosine with the user."""
-    block, users = request.block, request.users
-    visitors = block.cached("visitors of", lambda: block.visited.T.tocsr())
-    shared = _among(block.visited[users] @ visitors, block.links.strongest(users, count))
-    cosines = shared.data / np.sqrt(block.sizes[users][row_of(shared)] * block.sizes[shared.indices])
-    return refilled(shared, cosines) @ visits_of(block).plain
-
-
-def _reached(request: Request, neighbours: int) -> tuple[csr_array, csr_array]:
-    """The neighbours' POIs, by the walk user -> POI -> user -> POI and by recent user CF."""
-    block, users, visits = request.block, request.users, visits_of(request.block)
-    strongest = block.links.strongest(users, neighbours)
-    shared = _among(visits.recent[users] @ visits.recent_visitors, strongest)
-    cosines = shared.data / (visits.lengths[users][row_of(shared)] * visits.lengths[shared.indices])
-    steps = row_shares(strongest).data / block.sizes[strongest.indices]
-    # One product gives both sums. The real part of (a - bi)(1 + ri) is a + br: whole steps, plus a fraction.
-    sums = refilled(shared, np.ceil(steps * WHOLE_STEP) - 1j * cosines / ONE_VOTE) @ visits.paired
-    walk = np.floor(sums.data.real)
-    return refilled(sums, walk / WHOLE_STEP), refilled(sums, (sums.data.real - walk) * ONE_VOTE)
+    def __getitem__(self, kept: Array) -> "Pairs":
+        return Pairs(*(values[kept] for values in vars(self).values()))
 
 
 def lift(km_nearest: Array, new_days: Array) -> Array:
-    """Neighbours undersell a POI that is round the corner, or that draws new visitors now."""
+    """Links undersell a POI that is round the corner, or that draws new visitors now."""
     return (1 + NEAR_LIFT * nearness.kernel(km_nearest**2, NEAR_KM)) * np.sqrt(np.sqrt(new_days + TREND_FLOOR))
 
 
-def candidates(request: Request, neighbours: int, count: int) -> Pairs:
-    """Take more than `count` on the neighbours' word alone, then keep the best after `lift`."""
-    pois, own = request.block.pois, request.block.visited[request.users]
-    walk, votes = _reached(request, neighbours)
-    row, promise = row_of(walk), row_shares(walk).data + row_shares(votes).data
-    wide = request.best_permitted(row, walk.indices, promise, SCREENED * count)
-    row, poi = row[wide], walk.indices[wide]
-    km, mine, theirs = np.zeros(len(wide), np.float32), pois.point[own.indices], pois.point[poi]
-    for visited, pairs in nearness.by_user(own, row):
-        km[pairs] = nearness.km_nearest(mine[visited], theirs[pairs])
-    best = top_in_runs(row, promise[wide] * lift(km, pois["new_days"][poi]), poi, count)
-    best = best[ordering(row[best], poi[best])]
-    return Pairs(request, row[best], poi[best], walk.data[wide[best]], votes.data[wide[best]], km[best])
+def _reached(profiles: Profiles, links: Links, count: int) -> Pairs:
+    request, pois, rows = profiles.request, profiles.block.pois, len(profiles.sizes)
+    seen_row, seen = request.in_view()
+    own = profiles.own
+    linked = np.bincount(row_of(profiles.recent), (links.stop - links.start)[own.poi], rows).astype(np.int64)
+    counts = np.minimum(linked, np.where(request.is_choosy, len(pois), count))
+    fit = request.wish.wanted(request.block) * request.wish.timeliness(request.block)
+    row, poi, sums = follow(own, links, fit, pointers(seen_row, rows), seen.astype(np.int32), counts)
+    if request.is_choosy.any() or request.ever_visited.nnz > profiles.recent.nnz:
+        kept = request.permitted(row, poi)
+        row, poi, sums = row[kept], poi[kept], sums[kept]
+    own_start, own_points, _ = profiles.haunts
+    return Pairs(row, poi, sums, nearness.km_nearest(own_start, own_points, pointers(row, rows), pois.point[poi]))
+
+
+def candidates(profiles: Profiles, links: Links, count: int) -> Pairs:
+    """Take more than `count`, and keep those with the best share of the links, or of what is near and trending."""
+    request, pairs = profiles.request, _reached(profiles, links, SCREENED * count)
+
+    def shares(values: Array) -> Array:
+        return values * ratio(np.ones(1), np.bincount(pairs.row, values))[pairs.row]
+
+    new_days = profiles.block.pois["new_days"][pairs.poi]
+    linked = (shares(pairs.sums[:, 0]) + shares(pairs.sums[:, 1])) * lift(pairs.km_nearest, new_days)
+    local = (new_days + TREND_FLOOR) * nearness.kernel(pairs.km_nearest**2, LOCAL_KM)
+    promise = (shares(linked) + LOCAL_WEIGHT * shares(local)) * request.wish.timeliness(request.block)[pairs.poi]
+    return pairs[top_in_runs(pairs.row, promise, pairs.poi, count)]

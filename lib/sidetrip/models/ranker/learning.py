@@ -1,85 +1,102 @@
-"""A linear model of log signals, and boosted trees on what it leaves.
+"""A linear model of log signals that starts from built-in weights, and boosted trees on what it leaves.
 
 Both minimise the same loss: each POI that a user went on to visit is a choice among that user's candidates, with a
 probability of softmax(score). Sums avoid BLAS, whose results depend on its thread count.
 """
 
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from importlib.resources import files
 
 import numpy as np
 
 from sidetrip.arrays import Array, highest_in_run
-from sidetrip.models.ranker.features import Features
-from sidetrip.models.ranker.trees import Tree
+from sidetrip.models.ranker.features import Feature, logs_of
+from sidetrip.models.ranker.trees import LEAVES, Trees, tree_scores
 
+WEIGHTS_FILE = files(__package__) / "weights.json"
 LINEAR_PENALTY = 75
 TREE_SETTINGS = {
-    **{"num_leaves": 15, "learning_rate": 0.07, "min_data_in_leaf": 100, "lambda_l2": 50, "max_bin": 63},
+    **{"num_leaves": LEAVES, "learning_rate": 0.07, "min_data_in_leaf": 100, "lambda_l2": 50, "max_bin": 63},
     **{"extra_trees": True, "feature_fraction": 0.5},
     **{"deterministic": True, "force_col_wise": True, "num_threads": 1, "verbose": -1},
 }
 
 
-def weighted_sum(weights: Array, features: Array) -> Array:
-    total = np.zeros(features.shape[1])
-    for weight, values in zip(weights, features, strict=True):
-        total += weight * values
-    return total
+def built_in_weights() -> dict[str, float]:
+    return json.loads(WEIGHTS_FILE.read_text())
+
+
+def weighted_sum(weights: Array, logs: Array) -> Array:
+    return np.einsum("f,fn->n", weights.astype(logs.dtype), logs)
 
 
 def softmax(run: Array, scores: Array) -> Array:
     """Within each run."""
-    odds = np.exp(scores - highest_in_run(run, scores))
+    odds = np.exp(scores - highest_in_run(run, scores), dtype=float)
     return odds / np.bincount(run, odds)[run]
 
 
-@dataclass
+@dataclass(frozen=True)
+class Examples:
+    run: Array
+    """Numbers the choices of one user at one cut, in rising order."""
+    chosen: Array
+    values: Array
+    """Features by examples."""
+
+    def expected(self, scores: Array) -> tuple[Array, Array]:
+        """Each example's chance, and how many of its user's choices that gives it."""
+        chance = softmax(self.run, scores)
+        return chance, np.bincount(self.run, self.chosen)[self.run] * chance
+
+
+def linear_weights(features: Sequence[Feature], examples: Examples, start: Mapping[str, float]) -> Array:
+    """One for each linear feature. They leave `start` only as far as the examples pull them."""
+    from scipy.optimize import minimize
+
+    prior = np.array([start.get(feature.name, 0) for feature in features if feature.is_linear], float)
+    if not examples.chosen.any():
+        return prior
+    logs = logs_of(features, examples.values).astype(float)
+    spread = logs.std(axis=1) + 1e-3
+    standard, first = (logs - logs.mean(axis=1)[:, None]) / spread[:, None], weighted_sum(prior, logs)
+
+    def loss(change: Array) -> tuple[float, Array]:
+        chance, expected = examples.expected(first + weighted_sum(change, standard))
+        gradient = np.einsum("fn,n->f", standard, expected - examples.chosen) + LINEAR_PENALTY * change
+        return LINEAR_PENALTY * np.square(change).sum() / 2 - np.log(chance[examples.chosen] + 1e-300).sum(), gradient
+
+    return prior + minimize(loss, 0 * prior, jac=True, method="L-BFGS-B", options={"maxiter": 30}).x / spread
+
+
+def _boosted(examples: Examples, start: Array, trees: int, seed: int) -> Trees:
+    import lightgbm
+
+    def slopes(scores: Array, _: object) -> tuple[Array, Array]:
+        _, expected = examples.expected(start + scores)
+        return expected - examples.chosen, expected
+
+    rows = lightgbm.Dataset(examples.values.T, examples.chosen)
+    return Trees.of(
+        lightgbm.train(TREE_SETTINGS | {"objective": slopes, "seed": seed}, rows, trees).dump_model()["tree_info"]
+    )
+
+
+@dataclass(frozen=True)
 class Learnt:
+    features: Sequence[Feature]
     weights: Array
-    trees: list[Tree]
+    trees: Trees
 
     @classmethod
-    def fit(cls, run: Array, chosen: Array, raw: Array, logs: Array, trees: int, seed: int) -> "Learnt":
-        """`run` numbers the choices of one user at one cut, in rising order."""
-        import lightgbm
-        from scipy.optimize import minimize
+    def fit(cls, features: Sequence[Feature], examples: Examples, trees: int, seed: int) -> "Learnt":
+        weights = linear_weights(features, examples, built_in_weights())
+        if not trees:
+            return cls(features, weights, Trees.of([]))
+        start = weighted_sum(weights, logs_of(features, examples.values))
+        return cls(features, weights, _boosted(examples, start, trees, seed))
 
-        choices, spread = np.bincount(run, chosen)[run], logs.std(axis=1, dtype=float) + 1e-6
-        standard = (logs - logs.mean(axis=1, dtype=float)[:, None]) / spread[:, None]
-
-        def loss(weights: Array) -> tuple[float, Array]:
-            chance = softmax(run, np.einsum("f,fn->n", weights, standard))
-            gradient = np.einsum("fn,n->f", standard, choices * chance - chosen) + LINEAR_PENALTY * weights
-            return LINEAR_PENALTY * np.square(weights).sum() / 2 - np.log(chance[chosen] + 1e-300).sum(), gradient
-
-        weights = minimize(loss, np.zeros(len(logs)), jac=True, method="L-BFGS-B", options={"maxiter": 40}).x / spread
-        start = weighted_sum(weights, logs)
-
-        def slopes(scores: Array, _: object) -> tuple[Array, Array]:
-            expected = choices * softmax(run, start + scores)
-            return expected - chosen, expected
-
-        booster = lightgbm.train(
-            TREE_SETTINGS | {"objective": slopes, "seed": seed}, lightgbm.Dataset(raw.T, chosen), trees
-        )
-        return cls(weights, [Tree.of(tree, len(raw)) for tree in booster.dump_model()["tree_info"]])
-
-    def chances(self, row: Array, features: Features) -> Array:
-        scores = weighted_sum(self.weights, features.logs)
-        for tree in self.trees:
-            scores += tree.values.take(tree.leaves(features.raw))
-        return softmax(row, scores)
-
-    def pushes(self, row: Array, features: Features, pairs: Array) -> dict[str, Array]:
-        """By group of signals: how far it lifts each of these pairs' scores above the user's average candidate."""
-        raw = features.raw.take(pairs, axis=1)
-        moved = np.zeros(raw.T.shape)
-        for tree in self.trees:
-            moved += tree.paths.take(tree.leaves(raw), axis=0)
-        pushes = {}
-        for group in dict.fromkeys(features.raw_groups):
-            own = np.equal(features.log_groups, group)
-            linear = weighted_sum(self.weights[own], features.logs[own])
-            usual = np.bincount(row, linear)[row[pairs]] / np.bincount(row)[row[pairs]]
-            pushes[str(group)] = linear[pairs] - usual + moved[:, np.equal(features.raw_groups, group)].sum(axis=1)
-        return pushes
+    def scores(self, values: Array) -> Array:
+        return weighted_sum(self.weights, logs_of(self.features, values)) + tree_scores(self.trees, values)

@@ -1,55 +1,128 @@
-"""The one or two things that lifted a score most, in words for the user. Each is said only where it is true."""
+"""Why a POI is in a list, in words for the user. Each reason is given only where it is true, and a list mixes them."""
 
+import re
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from sidetrip.arrays import Array
-from sidetrip.models.ranker.signals import Pairs, Signals
+from sidetrip.arrays import Array, lookup, place_in_run, row_of, sparse
+from sidetrip.blocks.pois import Pois
+from sidetrip.kinds import DESTINATIONS
+from sidetrip.models.base import Reasons, worded
+from sidetrip.models.ranker.links import closest_tie
+from sidetrip.models.ranker.signals import Evidence, Group
+from sidetrip.signals.hours import DAY
+from sidetrip.signals.ranking import pointers
 
-PEOPLE = "visited by people who go where you go"
+LATELY_DAYS, REGULAR_DAYS, REGULAR_VISITS = 90, 365, 3
+ABOVE_CHANCE = 1.5
+"""A link backs a reason if it has this many times the shared visitors that chance would give."""
 LEAST_FRIENDS = 3  # fewer would tell the user where one person goes
-SECOND_REASON = 0.4
-"""The share of the first reason's push that a second one needs."""
-NEAR_KM = 5
+NEAR_KM = 3
+REPEAT_COST = 0.3
+"""What a reason loses of its strength for each time that the list has given it."""
 
 
-def _distance(km: float) -> str:
-    return f"{int(km * 10) + 1}00 m" if km < 0.9 else f"{int(km) + 1} km"
+@dataclass(frozen=True)
+class Claim:
+    code: str
+    strength: Array
+    """By pair; 0 where it is not true."""
+    values: Array
+    say: Callable[..., str]
+    """The words for one of the `values`."""
 
 
-def reasons(candidates: Pairs, signals: Signals, pushes: dict[str, Array], pairs: Array) -> list[str]:
-    block, poi = candidates.block, candidates.poi[pairs]
-    at = {name: values[pairs] for name, values in signals.items()}
-    visitors, always = block.pois.visitors[poi], np.ones(len(pairs), bool)
-    # By group: where the words are true, and the words.
-    claims: dict[str, tuple[Array, Callable[[int], str]]] = {"people": (always, lambda _: PEOPLE)}
-    if "place" in pushes:
-        claims["place"] = (
-            at["km_nearest"] < NEAR_KM,
-            lambda i: f"within {_distance(at['km_nearest'][i])} of a place you visit",
+def _plain_name(category: str) -> str:
+    """The last step of a path or a tag, or the first member of a list."""
+    last = re.split(r"\s*[>:=]\s*", category.strip("[]'\" "))[-1]
+    return re.split(r"['\"]?\s*[,;]", last)[0].replace("_", " ")
+
+
+def _because(pois: Pois, poi: int) -> str:
+    name, category = pois.rows["name"][poi].as_py(), pois.category[poi]
+    if name:
+        return f"Because you went to {name}"
+    if category < 0:
+        return "Because you went to a place with many of the same visitors"
+    words = _plain_name(pois.categories[category])
+    return f"Because you went to {'an' if words[:1].lower() in 'aeio' else 'a'} {words}"
+
+
+def _near(km: int) -> str:
+    return f"Within {km} km of your usual area"
+
+
+def _tellable(evidence: Evidence) -> Array:
+    """For each of the users' own POIs: whether it is a destination where they were lately, or are a regular."""
+    profiles, block = evidence.profiles, evidence.block
+    own, checkins = profiles.recent, profiles.checkins
+    age = (block.now - checkins.time) / DAY
+    points = np.where(age <= LATELY_DAYS, REGULAR_VISITS, checkins.count * (age <= REGULAR_DAYS))
+    familiar = checkins.matrix(own.shape, points + 1e-9).data >= REGULAR_VISITS
+    destination = block.cached("destinations", lambda: block.pois.allowed & np.isin(block.pois["kind"], DESTINATIONS))
+    return familiar & destination[own.indices]
+
+
+def _claims(evidence: Evidence, groups: set[Group], picks: Array) -> tuple[list[Claim], Array]:
+    request, profiles, pois = evidence.request, evidence.profiles, evidence.block.pois
+    row, poi, has = evidence.row[picks], evidence.poi[picks], evidence.block.facts.has
+    own, tellable, visitors = profiles.recent, _tellable(evidence), pois.visitors[poi]
+    popular = Claim("popular", np.minimum(0.1 + visitors / 400, 0.45), visitors, "A favourite of {:,} visitors".format)
+    claims, because = [popular], np.full(len(picks), -1)
+    if "people" in groups:
+        telling = profiles.weighted(tellable * np.minimum(own.data, 1) ** 0.25 / np.sqrt(pois.visitors[own.indices]))
+        by_chance = ABOVE_CHANCE * pois.visitors / evidence.block.facts.users
+        starts = pointers(row, len(request.users))
+        because = closest_tie(telling, evidence.links, by_chance, starts, poi, pois.visitors.astype(np.int64))
+        claims.append(Claim("because_you_went", 1.3 * (because >= 0), because, partial(_because, pois)))
+        linked = evidence.pairs.sums[picks, 0] > 0
+        claims.append(Claim("people_like_you", 0.4 * linked, linked, lambda _: "Visited by people who go where you go"))
+    if "friends" in groups:
+        several = evidence.friends_who_went[picks] >= LEAST_FRIENDS
+        claims.append(Claim("friends", 1.2 * several, several, lambda _: "Visited by several of your friends"))
+    if "place" in groups:
+        km = request.km_from_home(row, poi).round(1)  # as it is published
+        words = _near if request.is_at_home else "Within {} km".format
+        claims.append(Claim("nearby", (km < NEAR_KM) * (0.9 - km / 6), km.astype(int) + 1, words))
+    if "trend" in groups and "timestamps" in has:
+        new = pois["new_month"][poi].astype(int)
+        strength = (new >= 3) * np.minimum(0.3 + 1.5 * new / visitors, 1.1)
+        claims.append(Claim("trending", strength, new, "Drew {:,} new visitors in the last month".format))
+    if "category" in groups:
+        categories = np.where(tellable, pois.category[own.indices], -1)
+        seen = sparse(row_of(own), categories, (own.shape[0], len(pois.categories) + 1))
+        times = lookup(seen, row, pois.category[poi] % seen.shape[1])
+        claims.append(
+            Claim(
+                "your_kind",
+                (times >= 2) * np.minimum(0.5 + 0.1 * times, 0.9),
+                pois.category[poi],
+                lambda category: f"A kind of place that you like: {_plain_name(pois.categories[category])}",
+            )
         )
-    if "friends" in pushes:
-        went = candidates.friends_who_went[0][pairs]
-        claims["friends"] = went >= LEAST_FRIENDS, lambda _: "visited by several of your friends"
-    if "trend" in pushes:
-        claims["trend"] = block.pois["new_month"][poi] >= 2, lambda _: "drawing new visitors lately"
-    if "standing" in pushes:
-        claims["standing"] = visitors >= 10, lambda i: f"well known, with {visitors[i]:,} visitors"
-    if "category" in pushes:
-        claims["category"] = at["category_share"] > 0, lambda _: "a kind of place that you visit"
-    if "hours" in pushes:
-        claims["hours"] = at["hour_overlap"] >= 0.5, lambda _: "busy at the hours when you are out"
-    if "npmi" in pushes:
-        claims["npmi"] = at["npmi"] > 0, lambda _: "often paired with places you visit"
+    return claims, because
 
-    lifts = np.array([np.where(true, pushes.get(group, 0), 0) for group, (true, _) in claims.items()] + [0 * always])
-    first, second = np.argsort(-lifts, axis=0, kind="stable")[:2]  # where nothing lifts, `people` comes first
-    each = np.arange(len(pairs))
-    second = np.where(lifts[second, each] > SECOND_REASON * np.maximum(lifts[first, each], 0), second, -1)
-    first = np.where(lifts[first, each] > 0, first, 0)
-    words = [say for _, say in claims.values()]
-    texts = (
-        words[a](i) + (f"; {words[b](i)}" if b >= 0 else "") for i, (a, b) in enumerate(zip(first, second, strict=True))
+
+def reasons(evidence: Evidence, groups: set[Group], picks: Array) -> Reasons:
+    """`picks` are the pairs of finished lists, by row and rank. Each takes its strongest claim, after the repeats."""
+    claims, because = _claims(evidence, groups, picks)
+    strengths, row = np.array([claim.strength for claim in claims]).T, evidence.row[picks]
+    rank, chosen = place_in_run(row), np.zeros(len(picks), int)
+    given, named = np.zeros((row.max() + 1, len(claims))), np.full((row.max() + 1, rank.max() + 1), -2)
+    repeat_cost = REPEAT_COST * min(1, 10 / (rank.max() + 1))
+    linked = np.array([claim.code == "because_you_went" for claim in claims])
+    for place in range(rank.max() + 1):
+        at = np.flatnonzero(rank == place)
+        repeats = given[row[at]] + linked * 2 * (named[row[at]] == because[at, None]).sum(axis=1, keepdims=True)
+        chosen[at] = np.where(strengths[at] > 0, strengths[at] - repeat_cost * repeats, -np.inf).argmax(axis=1)
+        given[row[at], chosen[at]] += 1
+        named[row[at], place] = np.where(linked[chosen[at]], because[at], -2)
+    texts = np.empty(len(picks), object)
+    for number, claim in enumerate(claims):
+        texts[chosen == number] = worded(claim.values[chosen == number], claim.say)
+    return Reasons(
+        np.array([claim.code for claim in claims], object)[chosen], texts, np.where(linked[chosen], because, -1)
     )
-    return [text[0].upper() + text[1:] for text in texts]

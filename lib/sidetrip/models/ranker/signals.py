@@ -5,111 +5,146 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from sidetrip.arrays import Array, lookup, refilled, row_of, row_shares, sparse
+from sidetrip.arrays import (
+    Array,
+    entries_where,
+    lookup,
+    ordering,
+    refilled,
+    row_of,
+    row_shares,
+    spans,
+    sparse,
+    starts_run,
+)
 from sidetrip.blocks.block import Block
-from sidetrip.config.component import Request
-from sidetrip.history.users import home_rows
 from sidetrip.models.ranker import nearness
-from sidetrip.models.ranker.visits import ONE_FRIEND, visits_of
+from sidetrip.models.ranker.candidates import Pairs
+from sidetrip.models.ranker.links import SUMS, Links
+from sidetrip.models.ranker.profiles import Profiles, recency
 from sidetrip.signals import hours
+from sidetrip.signals.compiled import compiled
 from sidetrip.signals.geo import km_between
-from sidetrip.signals.npmi import npmi_table
+from sidetrip.signals.npmi import npmi
+from sidetrip.signals.ranking import pointers
 
 Group = Literal["people", "friends", "place", "trend", "standing", "category", "hours", "alpha", "npmi"]
 Signals = dict[str, Array]
 
 ALPHA = 5
+LEAST_FRIENDS = 2
+"""One friend's visits must not show in a list."""
 HOUR_PRIOR, HOUR_SPILL = 3, 0.2
 
 
+def _discoveries(block: Block) -> csr_array:
+    """Users by POIs that may be recommended: how recent the first visit is."""
+    every = block.checkins[(block.checkins.poi >= 0) & block.pois.allowed[block.checkins.poi]]
+    order = ordering(every.user, every.poi, every.time)
+    first = every[order[starts_run(every.user[order], every.poi[order])]]
+    return first.matrix(block.shape, recency(first.time, block.now))
+
+
+def _positive_npmi(block: Block, links: Links) -> csr_array:
+    lengths, size = (links.stop - links.start)[:-1], len(block.pois)
+    source, link = np.repeat(np.arange(size), lengths), spans(links.start[:-1], lengths)
+    visitors, other = block.pois.visitors, links.other[link]
+    values = npmi(
+        np.minimum(links.together[link], visitors[other]), visitors[source], visitors[other], block.facts.users
+    )
+    return sparse(source, other, (size, size), np.maximum(values, 0))
+
+
+def _smooth_hours(block: Block, counts: Array) -> Array:
+    return hours.shrunk(hours.smoothed(counts, HOUR_SPILL), block.facts.hour_profile, HOUR_PRIOR).astype(np.float32)
+
+
+@compiled
+def _overlap_of_pairs(one: Array, rows: Array, other: Array, other_rows: Array) -> Array:
+    """`hours.overlap(one[rows], other[other_rows])`, without those two large arrays."""
+    areas = np.zeros(len(rows), np.float32)
+    for pair in range(len(rows)):
+        mine, theirs, area = one[rows[pair]], other[other_rows[pair]], np.float32(0)
+        for hour in range(len(mine)):
+            area += min(mine[hour], theirs[hour])
+        areas[pair] = area
+    return areas
+
+
 @dataclass
-class Pairs:
-    """The candidates of a request, by row and then POI."""
+class Evidence:
+    profiles: Profiles
+    links: Links
+    pairs: Pairs
 
-    request: Request
-    row: Array
-    poi: Array
-    walk: Array
-    votes: Array
-    km_nearest: Array
-
-    def __getitem__(self, kept: Array) -> "Pairs":
-        columns = self.row, self.poi, self.walk, self.votes, self.km_nearest
-        return Pairs(self.request, *(values[kept] for values in columns))
-
-    @property
-    def block(self) -> Block:
-        return self.request.block
+    def __post_init__(self) -> None:
+        self.request, self.block = self.profiles.request, self.profiles.block
+        self.row, self.poi = self.pairs.row, self.pairs.poi
 
     def of(self, group: Group) -> Signals:
         return getattr(self, f"_{group}")()
 
     def _people(self) -> Signals:
-        return {"recent_cf": self.votes, "walk": self.walk}
+        return dict(zip(SUMS, self.pairs.sums.T, strict=True))
+
+    def _votes(self, people: csr_array, recent: bool = False) -> Array:
+        """How many of each row's people went to each candidate, or the sum of how recently."""
+        went = self.block.cached("discoveries", lambda: _discoveries(self.block))
+        went = went if recent else self.block.cached("went", lambda: refilled(went, np.ones(went.nnz)))
+        return lookup(people @ went, self.row, self.poi)
 
     @cached_property
-    def friends_who_went(self) -> tuple[Array, Array]:
-        """Their number, and the sum of how recently."""
-        sums = self.block.close_friends[self.request.users] @ visits_of(self.block).counted
-        return np.divmod(lookup(sums, self.row, self.poi), ONE_FRIEND)
+    def friends_who_went(self) -> Array:
+        if not self.request.is_personal:
+            return np.zeros(len(self.row))
+        return self._votes(self.block.close_friends[self.request.users])
 
     def _friends(self) -> Signals:
-        return {"friends": self.friends_who_went[1]}
+        several = self.friends_who_went >= LEAST_FRIENDS
+        if not several.any():
+            return {"friends": several}
+        return {"friends": several * self._votes(self.block.close_friends[self.request.users], recent=True)}
 
     def _alpha(self) -> Signals:
-        neighbours = self.block.links.sharing(self.request.users, ALPHA).astype(bool)
-        return {"alpha_neighbours": lookup(neighbours @ visits_of(self.block).plain, self.row, self.poi)}
+        if not self.request.is_personal:
+            return {"alpha_neighbours": np.zeros(len(self.row))}
+        users, visited = self.request.users, self.block.visited
+        # At a training cut, fewer POIs were shared than the table of neighbours says.
+        shared = (visited[users] @ visited.T).multiply(self.block.neighbours(users, ALPHA).astype(bool)).tocsr()
+        votes = self._votes(entries_where(shared, shared.data >= ALPHA).astype(bool))
+        return {"alpha_neighbours": votes * (votes >= LEAST_FRIENDS)}
 
     def _npmi(self) -> Signals:
-        block = self.block
-        table = block.cached(
-            "positive NPMI",
-            lambda: npmi_table(block.links, block.own, block.pois.allowed, block.facts.users, negative=False),
-        )
-        return {"npmi": lookup(row_shares(block.visited[self.request.users]) @ table, self.row, self.poi)}
+        table = self.block.cached(("positive NPMI", id(self.links)), lambda: _positive_npmi(self.block, self.links))
+        own = row_shares(refilled(self.profiles.recent, np.ones(self.profiles.recent.nnz)))
+        return {"npmi": lookup(own @ table, self.row, self.poi)}
 
     def _place(self) -> Signals:
-        users, points = self.request.users, self.block.pois.point
-        weights = visits_of(self.block).weights[users]
-        # A POI that everyone goes to says little of where this user spends time.
-        telling = np.sqrt(weights.data / self.block.pois.visitors[weights.indices])
-        weights = row_shares(refilled(weights, telling)).astype(np.float32)
-        mine, theirs = points[weights.indices], points[self.poi]
-        visitors = self.block.pois.visitors[self.poi].astype(np.float32)
-        near = np.zeros((len(nearness.NAMES), len(self.row)), np.float32)
-        for visited, pairs in nearness.by_user(weights, self.row):
-            near[:, pairs] = nearness.nearness(mine[visited], weights.data[visited], theirs[pairs], visitors[pairs])
-        own = self.block.checkins_of(users)
-        last, home = np.zeros((2, len(users)), int)
-        last[own.user] = own.poi
-        at_home = home_rows(own.user, own.poi, own.count)
-        home[own.user[at_home]] = own.poi[at_home]
-        from_last, from_home = (km_between(points[start[self.row]], theirs) for start in (last, home))
-        found = dict(zip(nearness.NAMES, near, strict=True))
-        return {"km_nearest": self.km_nearest, **found, "km_last": from_last, "km_home": from_home}
+        profiles, pois = self.profiles, self.block.pois
+        points, visitors = pois.point[self.poi], pois.visitors[self.poi].astype(np.float32)
+        near = nearness.nearness(*profiles.haunts, pointers(self.row, len(profiles.sizes)), points, visitors)
+        found = {"km_nearest": self.pairs.km_nearest} | dict(zip(nearness.NAMES, near, strict=True))
+        starts = {"km_last": profiles.last, "km_area": profiles.area}
+        return found | {name: km_between(start[self.row], points) for name, start in starts.items()}
 
     def _trend(self) -> Signals:
         return {name: self.block.pois[name][self.poi] for name in ("new_season", "new_days", "steadiness")}
 
     def _standing(self) -> Signals:
-        pois, visitors = self.block.pois, self.block.pois.visitors[self.poi]
-        found = {name: pois[name][self.poi] for name in ("draw_km", "visitor_size")}
-        size = self.block.sizes[self.request.users][self.row]
-        return found | {"visitors": visitors, "visits_each": pois["checkins"][self.poi] / visitors, "user_size": size}
+        visitors = self.block.pois.visitors[self.poi]
+        visits_each = self.block.pois["checkins"][self.poi] / visitors
+        return {"visitors": visitors, "visits_each": visits_each, "user_size": self.profiles.sizes[self.row]}
 
     def _category(self) -> Signals:
-        pois, own = self.block.pois, self.block.visited[self.request.users]
+        pois, own = self.block.pois, self.profiles.recent
         seen = sparse(row_of(own), pois.category[own.indices], (own.shape[0], len(pois.categories) + 1))
         category = np.where(pois.category < 0, len(pois.categories), pois.category)[self.poi]
-        return {"category_share": lookup(seen, self.row, category) / np.diff(own.indptr)[self.row]}
+        return {"category_share": lookup(seen, self.row, category) / np.maximum(self.profiles.sizes, 1)[self.row]}
 
     def _hours(self) -> Signals:
-        def histogram(counts: Array) -> Array:
-            return hours.shrunk(hours.smoothed(counts, HOUR_SPILL), self.block.facts.hour_profile, HOUR_PRIOR).astype(
-                np.float32
-            )
-
-        pois, index = np.unique(self.poi, return_inverse=True)
-        own = histogram(self.block.hours_of(self.request.users))
-        return {"hour_overlap": hours.overlap(own[self.row], histogram(self.block.pois.hours[pois])[index])}
+        block = self.block
+        of_pois = block.cached("smooth hours", lambda: _smooth_hours(block, block.pois.hours))
+        of_users = _smooth_hours(block, block.hours_of(self.request.users))
+        return {"hour_overlap": _overlap_of_pairs(of_users, self.row, of_pois, self.poi)}

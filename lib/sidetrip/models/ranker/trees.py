@@ -1,52 +1,65 @@
-"""LightGBM's small trees as look-up tables, which score many candidates at once and show what moved each score."""
+"""LightGBM's small trees as look-up tables, which score many candidates at once."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sidetrip.arrays import Array
+from sidetrip.signals.compiled import compiled
+
+LEAVES = 12
+AT_ONCE = 2048
 
 
-@dataclass
-class Tree:
-    features: list[int]
-    thresholds: list[np.float32]
-    leaf_of: Array
-    """The leaf for each outcome of all the splits, one bit for each."""
-    values: Array
-    """By leaf."""
-    paths: Array
-    """Leaves by features: how far the splits on each feature move the score on the way to the leaf."""
+class Trees(NamedTuple):
+    """Trying every split on a row of candidates is vector code, and far quicker than walking a tree for each."""
+
+    feature: Array
+    threshold: Array
+    """Trees by splits, like `feature`."""
+    value: Array
+    """Trees by the outcomes of all their splits, one bit for each."""
 
     @classmethod
-    def of(cls, dumped: dict[str, Any], features: int) -> Self:
-        """From an entry of `Booster.dump_model()["tree_info"]`, with at most 17 leaves."""
-        leaves = dumped["num_leaves"]
-        tree = cls([], [], np.zeros(1 << leaves - 1, np.uint8), np.zeros(leaves), np.zeros((leaves, features)))
-        tree._add(dumped["tree_structure"], np.arange(len(tree.leaf_of)), np.zeros(features))
-        return tree
+    def of(cls, dumped: Sequence[dict[str, Any]]) -> "Trees":
+        """From `Booster.dump_model()["tree_info"]`, with at most `LEAVES` leaves each."""
+        splits = (len(dumped), LEAVES - 1)
+        values = np.zeros((len(dumped), 1 << LEAVES - 1), np.float32)
+        trees = cls(np.zeros(splits, np.int64), np.zeros(splits, np.float32), values)
+        for number, tree in enumerate(dumped):
+            trees._add(number, tree["tree_structure"], np.arange(values.shape[1]))
+        return trees
 
-    def _add(self, node: dict[str, Any], outcomes: Array, moved: Array) -> None:
+    def _add(self, tree: int, node: dict[str, Any], outcomes: Array) -> None:
         if "split_feature" not in node:
-            leaf = node.get("leaf_index", 0)
-            self.leaf_of[outcomes], self.values[leaf], self.paths[leaf] = leaf, node["leaf_value"], moved
+            self.value[tree, outcomes] = node["leaf_value"]
             return
-        right = outcomes >> len(self.features) & 1 == 1
-        threshold = np.float32(node["threshold"])  # signals are 32-bit floats, so the nearest one below splits alike
-        self.thresholds.append(np.nextafter(threshold, -np.inf) if float(threshold) > node["threshold"] else threshold)
-        self.features.append(node["split_feature"])
-        for child, reached in ((node["left_child"], ~right), (node["right_child"], right)):
-            further = moved.copy()
-            further[node["split_feature"]] += (
-                child.get("leaf_value", child.get("internal_value")) - node["internal_value"]
-            )
-            self._add(child, outcomes[reached], further)
+        split, threshold = node["split_index"], np.float32(node["threshold"])
+        if float(threshold) > node["threshold"]:  # signals are 32-bit floats, so the nearest one below splits alike
+            threshold = np.nextafter(threshold, -np.inf)
+        self.feature[tree, split], self.threshold[tree, split] = node["split_feature"], threshold
+        right = outcomes >> split & 1 == 1
+        self._add(tree, node["left_child"], outcomes[~right])
+        self._add(tree, node["right_child"], outcomes[right])
 
-    def leaves(self, raw: Array) -> Array:
-        """`raw` is features by candidates. Trying every split on whole rows is far quicker than walking the tree."""
-        outcome = np.zeros(raw.shape[1], np.uint16)
-        for feature, threshold in zip(self.features[::-1], self.thresholds[::-1], strict=True):
-            outcome += outcome
-            outcome += raw[feature] > threshold
-        return self.leaf_of.take(outcome)
+
+@compiled
+def tree_scores(trees: Trees, values: Array) -> Array:
+    """`values` is features by candidates."""
+    scores, outcomes = np.zeros(values.shape[1], np.float32), np.empty(AT_ONCE, np.uint32)
+    for start in range(0, len(scores), AT_ONCE):
+        sums = scores[start : start + AT_ONCE]
+        for tree in range(len(trees.value)):
+            outcomes[:] = 0
+            for split in range(LEAVES - 1):
+                row, threshold = (
+                    values[trees.feature[tree, split]][start : start + AT_ONCE],
+                    trees.threshold[tree, split],
+                )
+                bit, nothing = np.uint32(1 << split), np.uint32(0)
+                for pair in range(len(row)):
+                    outcomes[pair] |= bit if row[pair] > threshold else nothing
+            for pair in range(len(sums)):
+                sums[pair] += trees.value[tree, outcomes[pair]]
+    return scores

@@ -1,4 +1,4 @@
-"""The check-ins of one shard of POIs: each once, at a known POI, with its local hour."""
+"""The check-ins of one partition of POIs: each once, at a known POI, with its local hour."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,24 +9,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sidetrip.arrays import Array, column, ordering, positions, starts_run
-from sidetrip.engine.parcels import Parcel, tally
+from sidetrip.engine.frames import Named
 from sidetrip.ingest.inputs import PARTS
 from sidetrip.ingest.rows import rejected, row_texts
-from sidetrip.ingest.times import DAY, HOUR, Clock, from_wall, to_wall
+from sidetrip.ingest.times import Clock, from_wall, to_wall
+from sidetrip.signals.hours import slots_of
 
 DESCRIPTION = (("latitude", "longitude"), ("category",), ("name",))
 
 
-def reject_unknown_pois(rows: pa.Table, listed: pa.Table) -> tuple[pa.Table, list[Parcel]]:
+def reject_unknown_pois(rows: pa.Table, listed: pa.Table) -> tuple[pa.Table, list[Named]]:
     known = np.isin(column(rows, "poi"), column(listed, "poi"))
-    parcels: list[Parcel] = []
+    account: list[Named] = []
     for label, part in PARTS.items():
         bad = rows.filter(~known & (column(rows, "part") == part))
         if len(bad):
             shown = bad.select(["user_id", "poi_id"]).append_column("time", bad["time"].cast(pa.timestamp("s", "UTC")))
             reasons = ["POI not in the POI file"] * len(bad)
-            parcels += rejected(label, bad["file"].to_pylist(), reasons, bad["user_id"], row_texts(shown))
-    return rows.filter(known), parcels
+            account += rejected(label, bad["file"].to_pylist(), reasons, bad["user_id"], row_texts(shown))
+    return rows.filter(known), account
 
 
 def without_repeats(rows: pa.Table) -> pa.Table:
@@ -52,16 +53,20 @@ def commonest(rows: pa.Table, names: tuple[str, ...]) -> pa.Table:
     return votes
 
 
+def _by_key(votes: pa.Table, keys: Array) -> pa.Table:
+    place = positions(column(votes, "poi"), keys)
+    return votes.take(pa.array(place, mask=place < 0))
+
+
 def describe(keys: Array, rows: pa.Table, listed: pa.Table) -> dict[str, pa.ChunkedArray]:
     """Coordinates, category and name of each POI: by the POI file, and where that is silent by the check-ins."""
     listed = listed.group_by(listed.column_names, use_threads=False).aggregate([])
     description: dict[str, pa.ChunkedArray] = {}
     for names in DESCRIPTION:
-        choices = []
-        for votes in (commonest(listed, names), commonest(rows, names)):
-            place = positions(column(votes, "poi"), keys)
-            choices.append(votes.take(pa.array(place, mask=place < 0)))
+        choices = [_by_key(commonest(source, names), keys) for source in (listed, rows)]
         description |= {name: pc.coalesce(*(choice[name] for choice in choices)) for name in names}
+    for name in ("kind", "opening_hours"):
+        description[name] = _by_key(commonest(listed, (name,)), keys)[name]
     return description
 
 
@@ -91,11 +96,9 @@ class Zones:
             exact[group] = from_wall(time[group], zone)
         return exact
 
-    def slots(self, time: Array, clock: Array) -> tuple[Array, Parcel]:
-        """The slot of each time, and a count of those that are not at local midnight."""
+    def slots(self, time: Array, clock: Array) -> tuple[Array, Array]:
+        """The slot of each time, or -1 without a time of day; and its local time."""
         timed, wall = clock == Clock.EXACT, np.zeros(len(time), np.int64)
         for zone, group in self._groups(timed):
             wall[group] = to_wall(time[group], zone)
-        weekend = (wall // DAY + 3) % 7 >= 5  # day 0 was a Thursday
-        slots = np.where(timed, wall % DAY // HOUR + 24 * weekend, -1).astype(np.int8)
-        return slots, tally("rows past local midnight", np.count_nonzero(wall % DAY))
+        return np.where(timed, slots_of(wall), -1).astype(np.int8), wall

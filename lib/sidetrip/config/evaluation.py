@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from sidetrip.config.settings import MAX_K, Location, Safety, Settings
+from sidetrip.config.rules import Safety
+from sidetrip.config.settings import MAX_K, Location, Settings
 
 
 class Entry(Settings):

@@ -1,0 +1,74 @@
+"""What the ranker knows of the users of a request."""
+
+from functools import cached_property
+
+import numpy as np
+
+from sidetrip.arrays import Array, column, refilled, row_shares
+from sidetrip.blocks.block import Block
+from sidetrip.blocks.request import Request
+from sidetrip.models.ranker.links import Own
+from sidetrip.signals.areas import coarse
+from sidetrip.signals.geo import unit_vectors
+from sidetrip.signals.hours import DAY
+
+HALF_LIFE_DAYS = 45
+LEAST_WEIGHT = 1e-4
+
+
+def recency(time: Array, now: int) -> Array:
+    return np.maximum(np.exp2((time - now) / (DAY * HALF_LIFE_DAYS)), LEAST_WEIGHT)
+
+
+def _blurred_points(block: Block) -> Array:
+    """A private POI stands at the centre of its area, so that no score tells how near to a home a POI lies."""
+    pois, points = block.pois, block.pois.point.copy()
+    private = pois["private"]
+    points[private] = unit_vectors(*coarse(pois.latitude[private], pois.longitude[private]))
+    return points
+
+
+class Profiles:
+    def __init__(self, request: Request) -> None:
+        self.request, self.block = request, request.block
+        self.checkins = self.block.checkins_of(request.users)
+        self._shape = (len(request.users), len(self.block.pois))
+        self.recent = self.checkins.matrix(self._shape, recency(self.checkins.time, self.block.now))
+        """Rows by POIs: the visits, each fading with its age."""
+        self.sizes = np.diff(self.recent.indptr)
+        self._points = self.block.cached("blurred points", lambda: _blurred_points(self.block))
+
+    def weighted(self, *weights: Array) -> Own:
+        values = np.column_stack(weights).astype(np.float32)
+        return Own(self.recent.indptr.astype(np.int64), self.recent.indices.astype(np.int32), values)
+
+    @cached_property
+    def own(self) -> Own:
+        """Each POI starts the walk alike, a recent one more so, and a much-visited one counts by its visitors."""
+        visitors = self.block.pois.visitors[self.recent.indices]
+        fresh = np.minimum(self.recent.data, 1)
+        return self.weighted(np.ones(len(fresh)), fresh, np.sqrt(fresh / visitors))
+
+    @cached_property
+    def area(self) -> Array:
+        if not self.request.is_personal:
+            return self.request.spots
+        about = self.block.about(self.request.users)
+        return unit_vectors(column(about, "latitude"), column(about, "longitude"))
+
+    @cached_property
+    def last(self) -> Array:
+        """Where each user last checked in, or else their area."""
+        last = self.area.copy()
+        last[self.checkins.user] = self._points[self.checkins.poi]
+        return last
+
+    @cached_property
+    def haunts(self) -> tuple[Array, Array, Array]:
+        """Pointers by row, points and weights: where each user spends time. Without check-ins, that is their area."""
+        # A POI that everyone goes to says little of where this user spends time.
+        telling = np.sqrt(self.recent.data / self.block.pois.visitors[self.recent.indices])
+        weights, empty = row_shares(refilled(self.recent, telling)).data, self.sizes == 0
+        at = self.recent.indptr[:-1][empty]
+        points = np.insert(self._points[self.recent.indices], at, self.area[empty], axis=0)
+        return np.cumsum(np.append(0, np.maximum(self.sizes, 1))), points, np.insert(weights, at, 1).astype(np.float32)

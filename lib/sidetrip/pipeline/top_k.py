@@ -1,0 +1,46 @@
+"""A model's best permitted POIs for each row of a request."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sidetrip.arrays import place_in_run
+from sidetrip.blocks.request import Request
+from sidetrip.models.base import Model, Scores, as_chances
+from sidetrip.pipeline.rules import varied
+from sidetrip.rerankers.base import Shortlist
+from sidetrip.signals.ranking import best_in_runs
+
+POOL = 1_000
+"""What a model offers when the rules or filters will drop an unknown share of it."""
+
+
+@dataclass
+class Candidates:
+    """The shortlist, and where each of its POIs stands in the model's scores."""
+
+    shortlist: Shortlist
+    pair: np.ndarray
+    scores: Scores
+
+
+def pool_for(request: Request, depth: int) -> int:
+    rules, facts = request.block.facts.rules, request.block.facts
+    thinned = request.is_narrow or request.wish.slots or (rules.enabled and facts.has & {"categories", "names"})
+    return max(depth, POOL) if thinned else depth
+
+
+def top_k(request: Request, model: Model, depth: int, k: int) -> Candidates:
+    """The best `depth`, to make lists of `k` from. Ties go to the lower id."""
+    scores = model.score(request) if request.is_personal or model.serves_nobody else Scores.none()
+    pairs = np.flatnonzero(request.permitted(scores.row, scores.poi) & ~np.isnan(scores.value))
+    row, poi, value = scores.row[pairs], scores.poi[pairs], scores.value[pairs]
+    if request.wish.slots and len(row):
+        value = as_chances(row, value) * request.wish.timeliness(request.block)[poi]
+    best = best_in_runs(row, value, poi, request.pool)
+    best = best[varied(request, row[best], poi[best], k)]
+    best = best[place_in_run(row[best]) < depth]
+    cells, shape = (row[best], place_in_run(row[best])), (len(request.users), depth)
+    shortlist, pair = Shortlist(np.full(shape, -1), np.zeros(shape)), np.full(shape, -1)
+    shortlist.poi[cells], shortlist.score[cells], pair[cells] = poi[best], value[best], pairs[best]
+    return Candidates(shortlist, pair, scores)

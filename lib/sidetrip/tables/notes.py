@@ -1,0 +1,41 @@
+"""What the summary says of a history: its kinds of POIs, and what the input lacks."""
+
+from collections.abc import Iterator
+
+from sidetrip.engine.counters import total
+from sidetrip.ingest.inputs import PARTS
+from sidetrip.tables.history import History
+
+UNKNOWN_SHOWN, LEAST_UNKNOWN = 5, 3
+
+
+def _kinds(history: History) -> Iterator[str]:
+    counts = history.grouped.counts
+    kinds = sorted(counts["kinds"].items(), key=lambda kind: (-kind[1], kind[0]))
+    if [kind for kind, _ in kinds] == ["other"] and "categories" not in history.facts.has:
+        yield "The input has no categories, so only the visitor rule and the use of a POI tell what is private."
+    else:
+        yield "POIs by kind: " + ", ".join(f"{count:,.0f} {kind}" for kind, count in kinds) + "."
+    # The notes are kept for ever, and a rare category can be somebody's own words.
+    unknown = history.categories.sort_by([("unknown", "descending"), ("category", "ascending")])[:UNKNOWN_SHOWN]
+    if named := [
+        f"{row['category'][:60]} ({row['unknown']:,})" for row in unknown.to_pylist() if row["unknown"] >= LEAST_UNKNOWN
+    ]:
+        yield f"The commonest categories of no known kind count as `other`: {', '.join(named)}."
+    if homes := counts["sizes"]["like a home"]:
+        yield f"{homes:,.0f} POIs of no known kind are used like a home, and are kept private."
+
+
+def notes_on(history: History) -> Iterator[str]:
+    facts, limits = history.facts, history.limits
+    yield from _kinds(history)
+    if "times of day" not in facts.has:
+        yield "The check-ins have no time of day, so there are no hour histograms and lists are not spread over hours."
+    if len(facts.heavy_users):
+        yield (
+            f"{len(facts.heavy_users):,} users have over {limits.user_checkins:,} check-ins (limits.user_checkins): "
+            "only their latest count as signals, and they link no POIs or users."
+        )
+    for label in sorted(history.read.inputs - set(PARTS)):
+        if count := total(history.read.counts[f"rejected/{label}"]):
+            yield f"Rejected rows of the {label} input: {count:,}."
