@@ -10,8 +10,9 @@ from sidetrip.config.settings import Location, Settings
 
 Format = Literal["foursquare", "snap", "liu", "flickr"]
 InputColumn = Literal[
-    "user_id", "poi_id", "timestamp", "latitude", "longitude", "category", "name", "count", "friend_id", "max_km"
-]
+    "user_id", "poi_id", "timestamp", "latitude", "longitude", "category", "name", "count", "friend_id", "max_km",
+    "kind", "opening_hours", "closed", "query_id", "action",
+]  # fmt: skip
 
 
 class Input(Settings):
@@ -20,13 +21,17 @@ class Input(Settings):
     catalog: bool = False
     """CHECKINS names a catalog table, not a path. Any input may also be written `table:NAME`."""
     pois: Location | None = None
-    """POI file: coordinates, and optionally category and name."""
+    """POI file: coordinates, and optionally category, name, kind, opening hours and whether it is closed."""
     friends: Location | None = None
     """Friendship file."""
     users: Location | None = None
     """Users with a known location, with or without check-ins."""
+    queries: Location | None = None
+    """Requests to answer: each has an id, and a user, a spot or both."""
+    feedback: Location | None = None
+    """What users were shown, and what they dismissed."""
     columns: dict[InputColumn, str] = {}
-    """Your header for a column, as in `input.columns.user_id = "member"`."""
+    """Your header for a column, as in `input.columns.user_id = "member"`. `""` leaves a column unread."""
     encoding: str | None = None
     """Text encoding. Unset: UTF-8, or ISO-8859-1 for the `foursquare` layout."""
     timezone: str = "UTC"

@@ -24,6 +24,7 @@ from sidetrip.ingest.sources import Given, Source, find_source, read_whole, scan
 
 HISTORY, TUNING, TEST = 0, 1, 2
 PARTS = {"checkins": HISTORY, "tune": TUNING, "test": TEST}
+SIDE_ROLES = (layouts.POIS, layouts.FRIENDS, layouts.USERS, layouts.OFFERS, layouts.QUERIES, layouts.FEEDBACK)
 MAX_EXCLUSION_BYTES = 50_000_000
 SWAP_PROOF = 10
 
@@ -55,15 +56,14 @@ def read_exclusions(engine: Engine, exclude: Exclude, settings: Input) -> Exclus
 
 
 class Inputs:
-    """`given` holds paths or DataFrames by label: checkins, tune, test, pois, friends, users and candidates."""
+    """`given` holds paths or DataFrames by label: one of `PARTS`, or the name of one of `SIDE_ROLES`."""
 
     def __init__(self, engine: Engine, given: Mapping[str, Given | None], settings: Input) -> None:
         found: dict[str, Given | None] = {"pois": settings.pois, "friends": settings.friends, "users": settings.users}
+        found |= {"queries": settings.queries, "feedback": settings.feedback}
         found |= {label: value for label, value in given.items() if value is not None}
         checkins = layouts.CHECKINS if found["pois"] is None else layouts.CHECKINS_BESIDE_POIS
-        roles = dict.fromkeys(PARTS, checkins) | {
-            role.name: role for role in (layouts.POIS, layouts.FRIENDS, layouts.USERS, layouts.OFFERS)
-        }
+        roles = dict.fromkeys(PARTS, checkins) | {role.name: role for role in SIDE_ROLES}
         self.engine = engine
         self.sources: dict[str, Source] = {}
         self.readings: dict[str, Reading] = {}
@@ -94,18 +94,18 @@ class Inputs:
         if broken:
             return True
         settings = self.readings["checkins"].settings
-        proof = {order: sum(counts[f"dates/{label}"].get(order, 0) for label in PARTS) for order in _ORDERS}
+        dated = [label for label in self.readings if counts[f"dates/{label}"]]
+        proof = {order: sum(counts[f"dates/{label}"].get(order, 0) for label in dated) for order in _ORDERS}
         if settings.date_order or not any(proof.values()):
             return False
         if bool(proof["day-first"]) == bool(proof["month-first"]):
             cause = "some dates are day-first and others month-first" if proof["day-first"] else _EITHER
-            raise InputError(
-                f'{self.sources["checkins"].name}: {cause}: set input.date_order to "day-first" or "month-first"'
-            )
+            names = ", ".join(self.sources[label].name for label in dated)
+            raise InputError(f'{names}: {cause}: set input.date_order to "day-first" or "month-first"')
         if proof["day-first"]:  # the order that the first pass assumed
             return False
         settings = settings.model_copy(update={"date_order": "month-first"})
-        self.readings = {label: replace(reading, settings=settings) for label, reading in self.readings.items()}
+        self.readings |= {label: replace(self.readings[label], settings=settings) for label in ("checkins", *dated)}
         return True
 
     def judge(self, counts: Counts) -> None:
@@ -113,8 +113,10 @@ class Inputs:
         for label in sorted(self.sources, key=lambda label: label in PARTS):
             source, limit = self.sources[label], self.readings[label].settings.max_rejected
             _refuse_skipped_files(source, counts[f"files/{label}"])
+            if label == "queries":  # they come from outside, and a bad one must not stop the others
+                continue
             read, faults, swap = total(counts[f"read/{label}"]), counts[f"rejected/{label}"], counts[f"swap/{label}"]
-            if not read and label not in ("friends", "users"):
+            if not read and label not in ("friends", "users", "feedback"):
                 raise InputError(f"{source.name}: no rows")
             varied = len(counts[f"swap latitudes/{label}"]) >= SWAP_PROOF and not swap["wide"]
             if varied or swap.get("curable", 0) > limit * read:

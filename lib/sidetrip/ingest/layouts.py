@@ -24,6 +24,7 @@ HEADERS = {
     "count": "count visitcount checkincount |",
     "friend_id": "friendid | friend user2 userid2 target",
     "max_km": "maxkm |",
+    "closed": "isclosed permanentlyclosed |",
 }
 POSITIONS = {
     ("foursquare", "checkins"): "user_id poi_id category_id category latitude longitude offset timestamp",
@@ -43,17 +44,23 @@ class Role:
     name: str
     required: tuple[str, ...]
     optional: tuple[str, ...] = ()
+    may_be_empty: bool = False
 
 
 COORDINATES = ("latitude", "longitude")
 CHECKINS = Role("checkins", ("user_id", "poi_id", "timestamp", *COORDINATES), ("category", "name", "count"))
 CHECKINS_BESIDE_POIS = Role("checkins", ("user_id", "poi_id", "timestamp"), CHECKINS.optional)
-POIS = Role("pois", ("poi_id", *COORDINATES), ("category", "name"))
+POIS = Role("pois", ("poi_id", *COORDINATES), ("category", "name", "kind", "opening_hours", "closed"))
 FRIENDS = Role("friends", ("user_id", "friend_id"))
 USERS = Role("users", ("user_id", *COORDINATES), ("max_km",))
 OFFERS = Role("candidates", ("user_id", "poi_id", "score"))
-EXCLUDED_USERS = Role("excluded_users", ("user_id",))
-CLOSED_POIS = Role("closed_pois", ("poi_id",))
+QUERIES = Role(
+    "queries", ("query_id",), ("user_id", *COORDINATES, "max_km", "timestamp", "kind", "category"), may_be_empty=True
+)
+FEEDBACK = Role("feedback", ("user_id", "poi_id", "action", "timestamp"), may_be_empty=True)
+EXCLUDED_USERS = Role("excluded_users", ("user_id",), may_be_empty=True)
+CLOSED_POIS = Role("closed_pois", ("poi_id",), may_be_empty=True)
+PAIRS = "--exclude-pois bars a POI for everyone. To bar it for one user, give --feedback with the action dismissed"
 
 
 @dataclass(frozen=True)
@@ -68,12 +75,19 @@ def _plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
+def _mapped(settings: Input) -> dict[str, str]:
+    return {str(column): name for column, name in settings.columns.items()}
+
+
 def _candidates(column: str, names: Sequence[str], role: Role, settings: Input) -> list[int]:
     first, second = HEADERS.get(column, "|").split("|")
     tiers = [[_plain(column)], first.split(), second.split()]
-    if column == role.required[0] and role.name in ("pois", "users", "excluded_users", "closed_pois"):
+    if column == role.required[0] and role.name in ("pois", "users", "queries", "excluded_users", "closed_pois"):
         tiers.append(["id"])
-    if chosen := {str(key): name for key, name in settings.columns.items()}.get(column):
+    chosen = _mapped(settings).get(column)
+    if chosen == "":
+        return []
+    if chosen:
         if chosen in names:
             return [index for index, name in enumerate(names) if name == chosen]
         # The setting describes the check-ins; a side file may still use the usual names.
@@ -86,7 +100,8 @@ def _candidates(column: str, names: Sequence[str], role: Role, settings: Input) 
 
 def _missing(names: Sequence[str], role: Role, settings: Input) -> list[str]:
     missing = [column for column in role.required if not _candidates(column, names, role, settings)]
-    counted = "timestamp" not in settings.columns and _candidates("count", names, role, settings)
+    counted = "count" in role.optional and not settings.columns.get("timestamp")
+    counted = counted and bool(_candidates("count", names, role, settings))
     return [column for column in missing if not (column == "timestamp" and counted)]
 
 
@@ -95,6 +110,8 @@ def _lacking(names: Sequence[str], missing: Sequence[str], role: Role) -> InputE
     advice = f'Name yours with input.columns.{missing[0]} = "...", or give --format for a file without a header'
     if role.name == "checkins" and missing[0] in COORDINATES:
         advice = f"Give the coordinates with --pois, or name your column with input.columns.{missing[0]}"
+    if role == CLOSED_POIS:
+        advice += f". {PAIRS}"
     return InputError(f"no column for {', '.join(missing)}; found {found}. {advice}")
 
 
@@ -102,13 +119,15 @@ def match_columns(names: Sequence[str], role: Role, settings: Input) -> dict[str
     """The position of each column of the role. A timestamp has two where date and time stand apart."""
     if missing := _missing(names, role, settings):
         raise _lacking(names, missing, role)
+    if role == CLOSED_POIS and (users := _candidates("user_id", names, role, settings)):
+        raise InputError(f"has the user column {names[users[0]]!r}, but {PAIRS}")
     columns = {column: _candidates(column, names, role, settings) for column in role.required + role.optional}
     for column, found in columns.items():
         found.sort(key=lambda index: _plain(names[index]))
         if len(found) > 1 and [_plain(names[index]) for index in found] != ["date", "time"]:
             rivals = " and ".join(repr(names[index]) for index in found)
             raise InputError(f"{rivals} could each be {column}: choose one with input.columns.{column}")
-        if not found and column in settings.columns and role.name == "checkins" and not settings.pois:
+        if not found and _mapped(settings).get(column) and role.name == "checkins" and not settings.pois:
             raise _lacking(names, [column], role)
     return {column: found for column, found in columns.items() if found}
 
@@ -129,7 +148,7 @@ def find_layout(head: Sequence[str], role: Role, settings: Input) -> Layout:
     if not missing:
         match_columns(names, role, settings)
         return Layout(separator, tuple(names), tuple(head[: number + 1]))
-    if len(role.required) == 1 and all(len(fields) == 1 for _, _, fields in splits):
+    if role in (EXCLUDED_USERS, CLOSED_POIS) and all(len(fields) == 1 for _, _, fields in splits):
         return Layout(",", role.required, ())  # a bare list of ids
     if order := POSITIONS.get((settings.format or "", role.name), "").split():
         return _by_position(head, order, role, settings)

@@ -25,7 +25,8 @@ from sidetrip.engine.session import Engine
 from sidetrip.errors import InputError
 from sidetrip.ingest import containers, text
 from sidetrip.ingest.layouts import Layout, Role, match_columns
-from sidetrip.ingest.rows import Reading, check
+from sidetrip.ingest.roles import check
+from sidetrip.ingest.rows import Reading
 
 Given = str | os.PathLike[str] | DataFrame
 
@@ -73,7 +74,7 @@ def find_source(engine: Engine, given: Given, role: Role, settings: Input) -> So
         source.size += file.size * (4 if file.path.endswith((".gz", ".parquet")) else 1)
         with containers.reading_file(file.path, settings):
             _add(engine, source, file, role, settings, look=number < FILES_CHECKED_FIRST)
-    if not source.size and len(role.required) > 1:
+    if not source.size and not role.may_be_empty:
         raise InputError(f"{given}: no rows")
     return source
 
@@ -156,7 +157,7 @@ def scan(
         plans.append(parsed(engine.parquet(file.path, stored), partial(_row_groups, reading, file.path, stored)))
     for name in source.frames:
         plans.append(parsed(_needed_columns(name, source, reading), partial(_rows, reading, name)))
-    return union(*plans)
+    return union(*plans) if plans else parsed(engine.spark.range(0), lambda _: iter(()))
 
 
 def _needed_columns(name: str, source: Source, reading: Reading) -> DataFrame:

@@ -36,6 +36,8 @@ def notes_on(history: History) -> Iterator[str]:
             f"{len(facts.heavy_users):,} users have over {limits.user_checkins:,} check-ins (limits.user_checkins): "
             "only their latest count as signals, and they link no POIs or users."
         )
+    if count := total(history.read.counts["unreadable hours/pois"]):
+        yield f"{count:,} POIs have opening hours that are not in OpenStreetMap's syntax, and count as always open."
     for label in sorted(history.read.inputs - set(PARTS)):
         if count := total(history.read.counts[f"rejected/{label}"]):
             yield f"Rejected rows of the {label} input: {count:,}."

@@ -1,0 +1,110 @@
+"""A file's rows under its own names to checked rows, rejected rows and counters, by what the file is for."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sidetrip.arrays import Array, coded
+from sidetrip.engine.counters import counter
+from sidetrip.engine.frames import Named
+from sidetrip.errors import InputError
+from sidetrip.ingest.checks import Rows
+from sidetrip.ingest.fields import NO, YES, among, numbers, unknown, words
+from sidetrip.ingest.queries import Queries
+from sidetrip.ingest.rows import MAX_ROW_TEXT, REAL, Reading, rejected
+from sidetrip.ingest.text import Chunk
+from sidetrip.ingest.times import DAY, Clock
+from sidetrip.kinds import KINDS
+from sidetrip.signals.opening import is_readable
+
+MAX_COUNT = 1_000_000
+
+
+class Checkins(Rows):
+    def check_own(self) -> Iterator[Named]:
+        size = len(self.rows)
+        self.values |= {"category": self.text("category"), "name": self.text("name")}
+        self.values["part"] = np.full(size, self.reading.part, np.int8)
+        self.values["file"] = pa.DictionaryArray.from_arrays(np.zeros(size, np.int32), [self.file])
+        if "timestamp" in self.places:
+            yield from self.check_times()
+        else:
+            self.values |= {"time": np.zeros(size, np.int64), "clock": np.full(size, Clock.NONE, np.int8)}
+        if "latitude" in self.reading.role.required:
+            yield from self.check_coordinates()
+        else:
+            self.values |= dict.fromkeys(("latitude", "longitude"), pa.nulls(size, REAL))
+        counts = numbers(self.given("count"), "count") if "count" in self.places else np.ones(size)
+        self.faults["unreadable count"] = ~((counts >= 1) & (counts <= MAX_COUNT) & (counts == np.floor(counts)))
+        self.values["count"] = np.where(self.faults["unreadable count"], 0, counts).astype(np.int32)
+
+    def count_times(self, seconds: Array, clock: Array) -> Iterator[Named]:
+        yield counter("timed rows", np.sum((clock != Clock.DATE) & (seconds % DAY > 0)))
+
+
+class Pois(Rows):
+    def check_own(self) -> Iterator[Named]:
+        self.values |= {"category": self.text("category"), "name": self.text("name")}
+        yield from self.check_coordinates()
+        self.values["kind"] = self._one_of("kind", KINDS)
+        self.values["closed"] = among(self._one_of("closed", YES + NO), YES)
+        hours = self.text("opening_hours")
+        index, distinct = coded(pa.chunked_array([hours]))
+        unreadable = ~np.array([*map(is_readable, distinct), True])[index]
+        yield self.reading.count("unreadable hours", np.sum(unreadable & self.real))
+        self.values["opening_hours"] = pc.if_else(unreadable, None, hours)
+
+    def _one_of(self, name: str, choices: tuple[str, ...]) -> pa.Array:
+        """Another word is refused: to pass over it could offer a POI that its owner has marked."""
+        values = words(self.given(name), name)
+        if len(strange := values.filter(unknown(values, choices) & self.real)):
+            header = self.rows.column_names[self.places[name][0]]
+            raise InputError(
+                f"the column {header!r} holds {strange[0].as_py()[:40]!r}; choose from {', '.join(choices)}, or leave "
+                f'it blank. If the column means something else, set input.columns.{name} = ""'
+            )
+        return values
+
+
+class Users(Rows):
+    def check_own(self) -> Iterator[Named]:
+        yield from self.check_coordinates()
+        self.check_max_km()
+
+
+class Candidates(Rows):
+    def check_own(self) -> Iterator[Named]:
+        self.values["score"] = scores = numbers(self.given("score"), "score")
+        self.faults["unreadable score"] = ~np.isfinite(scores)
+        yield from ()
+
+
+class Feedback(Rows):
+    def check_own(self) -> Iterator[Named]:
+        actions = words(self.given("action"), "action")
+        self.faults["action not shown or dismissed"] = ~among(actions, ("shown", "dismissed"))
+        self.values["dismissed"] = among(actions, ("dismissed",))
+        yield from self.check_times()
+
+
+CHECKS: dict[str, type[Rows]] = {
+    "checkins": Checkins,
+    "pois": Pois,
+    "users": Users,
+    "candidates": Candidates,
+    "feedback": Feedback,
+    "queries": Queries,
+}
+"""The other roles have only ids."""
+
+
+def check(chunk: Chunk, file: str, reading: Reading) -> Iterator[Named]:
+    ragged = [line[:MAX_ROW_TEXT] for line in chunk.ragged]
+    if len(reading.excluded_users):  # nothing tells whose row a ragged one is
+        ragged = [""] * len(ragged)
+    yield reading.count("read", len(ragged))
+    yield from rejected(reading.label, file, ["ragged row"] * len(ragged), [None] * len(ragged), ragged)
+    if len(chunk.rows):
+        yield from CHECKS.get(reading.role.name, Rows)(chunk.rows, file, reading).checked()
