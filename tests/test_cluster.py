@@ -13,13 +13,15 @@ import psutil
 import pytest
 from pyarrow import fs
 
-from processes import free_port, listens, started, wait_for
+from folders import files_naming
+from processes import SIDETRIP, free_port, listens, started, wait_for
 from samples import ROOT, table, whole
 from sidetrip.engine.jars import spark_home
 
 pytestmark = pytest.mark.slow
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 PIPED = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+ERASED = "synthetic-user-123"
 SUBMIT = ROOT / "spark-submit.sh"
 
 
@@ -95,6 +97,14 @@ def s3(tmp_path, monkeypatch):
         yield f"http://127.0.0.1:{port}", key, secret
 
 
+def downloaded(store, copy):
+    for file in store.get_file_info(fs.FileSelector("bucket/out", recursive=True)):
+        if file.is_file:
+            (target := copy / Path(file.path).relative_to("bucket/out")).parent.mkdir(parents=True, exist_ok=True)
+            target.write_bytes(store.open_input_stream(file.path, compression=None).read())
+    return copy
+
+
 @pytest.mark.skipif(shutil.which("weed") is None, reason="needs SeaweedFS")
 def test_s3_in_and_out_without_a_credential_in_a_log_or_a_table(run, s3, city, tmp_path):
     endpoint, key, secret = s3
@@ -117,19 +127,27 @@ def test_s3_in_and_out_without_a_credential_in_a_log_or_a_table(run, s3, city, t
     ]
     job = ["run", "s3a://bucket/in", "--output", "s3a://bucket/out"]
     printed = ""
-    for arguments in (job, [*job, "-k", "9"], ["rollback", "s3a://bucket/out", "--set", "store.retention_days=0"]):
-        done = subprocess.run([*submit, *arguments], env=environment(), text=True, timeout=600, **PIPED)
+    (tmp_path / "spark-defaults.conf").write_text(
+        "".join(f"spark.hadoop.fs.s3a.{name} {value}\n" for name, value in settings.items())
+    )
+    commands = [
+        ([*submit, *job], {}),
+        ([*submit, *job, "-k", "9"], {}),
+        ([*SIDETRIP, "erase", "s3a://bucket/out", "--user", ERASED], {"SPARK_CONF_DIR": str(tmp_path)}),
+        ([*submit, "rollback", "s3a://bucket/out", "--set", "store.retention_days=0"], {}),
+    ]
+    for command, variables in commands:
+        done = subprocess.run(command, env=environment(**variables), text=True, timeout=600, **PIPED)
         assert done.returncode == 0, done.stdout
         printed += done.stdout
+        if "erase" in command:
+            assert not files_naming(downloaded(store, tmp_path / "erased"), ERASED)
     assert "could not be removed" not in printed
 
-    copy = tmp_path / "copy"
-    for file in store.get_file_info(fs.FileSelector("bucket/out", recursive=True)):
-        if file.is_file:
-            (target := copy / Path(file.path).relative_to("bucket/out")).parent.mkdir(parents=True, exist_ok=True)
-            target.write_bytes(store.open_input_stream(file.path, compression=None).read())
-    assert whole(table(copy, "recommendations")) == whole(run(city / "checkins.csv").lists)
+    copy = downloaded(store, tmp_path / "copy")
+    assert whole(table(copy, "recommendations")) == whole(run(city / "checkins.csv").lists.query("user_id != @ERASED"))
     assert sorted(folder.name for folder in copy.iterdir()) == [
+        "exclusions",
         "metrics",
         "pois",
         "recommendations",

@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import pyarrow as pa
@@ -11,9 +12,12 @@ from deltalake import DeltaTable, write_deltalake
 
 import naive
 import sidetrip
+from folders import publish
+from processes import wait_for
 from samples import as_lists, random_checkins, saved, table
 from sidetrip.engine.files import LocalFiles
-from sidetrip.store import lease, reader
+from sidetrip.engine.session import Engine
+from sidetrip.store import journal, lease, reader, recovery
 from sidetrip.store.tables import Tables
 
 ROWS = random_checkins(users=40, pois=60, rows=1200)
@@ -186,9 +190,62 @@ def test_a_heartbeat_lease_excludes_others_until_it_expires(tmp_path):
     stale = time.time() - lease.EXPIRY_SECONDS - 1
     os.utime(next(tmp_path.iterdir()), (stale, stale))
     assert other.acquire()
+    assert other.renew()
+    assert not one.renew()
     one.release()
     other.release()
     assert not list(tmp_path.iterdir())
+
+
+def test_a_job_whose_lease_was_taken_commits_nothing_more(run, cli, out, rows, monkeypatch):
+    first, write = run(rows).lists.run_id[0], Tables.write
+    monkeypatch.setattr(journal, "lease", lease.HeartbeatLease)
+    monkeypatch.setattr(recovery, "lease", lease.HeartbeatLease)
+
+    def stalling(tables, name, *rest):
+        version = write(tables, name, *rest)
+        if name == "pois":
+            monkeypatch.setattr(Tables, "write", write)
+            stale = time.time() - lease.EXPIRY_SECONDS - 1
+            for claim in out.glob("_scratch/**/lease/*"):
+                os.utime(claim, (stale, stale))
+            publish(out, names=("recommendations", "pois"))
+        return version
+
+    monkeypatch.setattr(Tables, "write", stalling)
+    assert "its lease" in run(rows, status=1).err
+    _, stalled, successor = runs(cli, out)
+    assert (stalled["status"], successor["status"]) == ("interrupted", "published")
+    assert (
+        set(table(out, "recommendations").run_id) == set(table(out, "pois").run_id) == {successor["run_id"]} != {first}
+    )
+
+
+@pytest.mark.slow
+def test_a_fence_stops_a_write_that_had_begun(jvm, out, monkeypatch):
+    first, begun, fenced = publish(out, names=("recommendations", "pois")), out.parent / "begun", out.parent / "fenced"
+
+    def frozen(batches):
+        begun.touch()
+        while not fenced.exists():
+            time.sleep(0.05)
+        yield from batches
+
+    stored = Tables(Engine(spark=jvm), str(out))
+    rows = stored.read("recommendations").coalesce(1)
+    with ThreadPoolExecutor() as pool:
+        writing = pool.submit(
+            stored.write, "recommendations", rows.mapInArrow(frozen, rows.schema), "late", "overwrite"
+        )
+        try:
+            wait_for(lambda: begun.exists() or writing.done())
+            with monkeypatch.context() as patch:
+                patch.setattr("sidetrip.store.tables.is_remote", lambda _: True)
+                stored.fence("recommendations")
+        finally:
+            fenced.touch()
+        assert "METADATA_CHANGED" in str(writing.exception())
+    assert set(table(out, "recommendations").run_id) == {first}
 
 
 def test_nothing_to_roll_back_to(run, cli, out, rows):

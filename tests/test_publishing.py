@@ -82,6 +82,7 @@ def test_a_folder_of_format_1_takes_new_runs_and_goes_back_to_its_own(cli, engin
     assert lists.because_poi_id.isna().all()
     cli("rollback", out, new, "--engine", engine)
     assert run_ids(out) == {name: {new} for name in (*ALWAYS, "shelves")}
+    assert set(table(out, "recommendations").because_poi_id) == {"quay"}
     assert table(out, "runs").sort_values("started").format_version.tolist() == [1, 1, 2, 2, 2]
     assert DeltaTable(out / "recommendations").metadata().configuration["delta.dataSkippingNumIndexedCols"] == "0"
 

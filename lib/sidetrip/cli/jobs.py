@@ -130,4 +130,40 @@ def rollback(
     print_summary(outcome.folder, outcome.record, outcome.metrics, progress)
 
 
-COMMANDS = (run, evaluate, tune, rollback)
+NamedUsers = Annotated[list[str] | None, Option("--user", metavar="ID", help="A user. Repeatable.")]
+UsersFile = Annotated[str | None, Option("--users", metavar="FILE", help="One id a line, or a table with user_id.")]
+
+
+def erase(
+    folder: o.Folder,
+    ids: NamedUsers = None,
+    file: UsersFile = None,
+    config: o.ConfigFile = None,
+    sets: o.Sets = None,
+    engine: o.Engine = None,
+) -> None:
+    """Remove users from every table and old version, and leave them out of later runs."""
+    settings, progress = o.config_from(locals()), ShownProgress()
+    from sidetrip.commands.erase import erase
+
+    outcome = erase(folder, ids or [], file, settings, progress)
+    print_summary(outcome.folder, outcome.record, outcome.metrics, progress)
+
+
+def readmit(
+    folder: o.Folder,
+    ids: NamedUsers = None,
+    file: UsersFile = None,
+    config: o.ConfigFile = None,
+    sets: o.Sets = None,
+    engine: o.Engine = None,
+) -> None:
+    """Let users who opted out, or were erased, into later runs again."""
+    settings, progress = o.config_from(locals()), ShownProgress()
+    from sidetrip.commands.erase import readmit
+
+    outcome = readmit(folder, ids or [], file, settings, progress)
+    print_summary(outcome.folder, outcome.record, outcome.metrics, progress)
+
+
+COMMANDS = (run, evaluate, tune, rollback, erase, readmit)

@@ -10,6 +10,10 @@ import typer
 from sidetrip.cli import jobs, views
 from sidetrip.cli.terminal import say
 from sidetrip.errors import SidetripError, summary_of
+from sidetrip.store import interruption
+
+INTERRUPTED = 130
+"""The status that Typer gives for a KeyboardInterrupt."""
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (*jobs.COMMANDS, *views.COMMANDS):
@@ -51,6 +55,9 @@ def call(arguments: Sequence[str]) -> int:
 
 def main(*first: str) -> None:
     """The `sidetrip` program. A job file gives its command as `first`."""
-    # A scheduler's stop becomes an exception, so that the scratch folder is removed on the way out.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
-    sys.exit(call([*first, *sys.argv[1:]]))
+    for number in interruption.SIGNALS:
+        signal.signal(number, interruption.stop)
+    status = call([*first, *sys.argv[1:]])
+    if status == INTERRUPTED:
+        sys.exit("sidetrip: stopped by a signal")
+    sys.exit(status)

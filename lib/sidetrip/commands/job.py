@@ -5,18 +5,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
-from sidetrip import columns
+from sidetrip.commands.erasure import erasure_requests, finish_erasures
 from sidetrip.config.registry import Config
 from sidetrip.engine.counters import total
 from sidetrip.engine.files import located
-from sidetrip.engine.frames import frame
 from sidetrip.errors import InputError, summary_of
 from sidetrip.evaluation.statistics import Row
-from sidetrip.ingest.inputs import Exclusions, Inputs
+from sidetrip.ingest.inputs import Exclusions, Inputs, read_exclusions
 from sidetrip.progress import Progress
-from sidetrip.store.journal import Journal, Record
+from sidetrip.store.journal import Journal
+from sidetrip.store.recovery import Record
 from sidetrip.store.retention import expire
 from sidetrip.tables.reading import Read, Refused
 
@@ -44,6 +43,9 @@ def job(kind: str, checkins: str, output: str, config: Config, progress: Progres
         with Journal(engine, output, kind, source, config, progress) as journal:
             with progress.stage("start"):
                 _ = engine.spark
+            if erasure_requests(journal.tables):
+                with journal.turn():
+                    finish_erasures(journal)
             try:
                 yield journal, inputs
             except Refused as refusal:
@@ -61,34 +63,33 @@ def store_rejected(journal: Journal, read: Read) -> None:
         journal.write("rejected", [], "append")
 
 
+def exclusions_of(journal: Journal) -> Exclusions:
+    """What a job leaves out: the users of its own file and of the folder, and the POIs of its own file."""
+    given = read_exclusions(journal.work.engine, journal.config.exclude, journal.config.input)
+    journal.dropped_users = users = np.union1d(given.users, journal.excluded.users)
+    if earlier := len(users) - len(given.users):
+        journal.work.progress.note(
+            f"Users left out since earlier jobs: {earlier:,}. `sidetrip readmit` lets one back in."
+        )
+    return Exclusions(users, given.pois)
+
+
 def store_exclusions(journal: Journal, exclusions: Exclusions) -> None:
-    """Keep the keys of the latest lists, so that a rollback respects them without being told."""
+    """Opt-outs add up. Closed POIs are those of the latest file, which a rollback respects without being told."""
     given = journal.config.exclude
-    if not (given.users or given.pois):
-        return
-    with journal.turn():
-        stored = stored_exclusions(journal)
-        keys = {
-            "user": exclusions.users if given.users else stored.users,
-            "poi": exclusions.pois if given.pois else stored.pois,
-        }
-        if not (np.array_equal(keys["user"], stored.users) and np.array_equal(keys["poi"], stored.pois)):
-            kinds = np.repeat(list(keys), [len(values) for values in keys.values()])
-            rows = pa.table({"kind": kinds, "key": np.concatenate(list(keys.values()))}, columns.EXCLUSIONS)
-            journal.write("exclusions", frame(journal.work.spark, rows), "overwrite")
-
-
-def stored_exclusions(journal: Journal) -> Exclusions:
-    rows = journal.tables.rows("exclusions", "kind", "key")
-    return Exclusions(
-        *(np.array(sorted(r["key"] for r in rows if r["kind"] == kind), np.int64) for kind in ("user", "poi"))
-    )
+    if given.users or given.pois:
+        with journal.turn():
+            stored = journal.excluded
+            journal.exclude(
+                Exclusions(np.union1d(stored.users, exclusions.users), exclusions.pois if given.pois else stored.pois)
+            )
 
 
 def close(journal: Journal, metrics: Sequence[Row] = ()) -> Outcome:
     """Record the job as done, and then drop what is past the retention period. Called during its turn."""
     journal.finish("done")
     try:
+        finish_erasures(journal)
         expire(journal)
     except Exception as error:  # the job's own work stands, and the next one tries again
         journal.work.progress.note(f"Old data could not be removed: {summary_of(error)}")

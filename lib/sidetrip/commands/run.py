@@ -6,13 +6,12 @@ from datetime import UTC, datetime
 
 from pyspark.sql import functions as F
 
-from sidetrip.commands.job import Outcome, close, job, store_exclusions, store_rejected
+from sidetrip.commands.job import Outcome, close, exclusions_of, job, store_exclusions, store_rejected
 from sidetrip.commands.recommend import Recommended, recommend, whole_history
 from sidetrip.config.registry import Config
 from sidetrip.errors import HeldBack, InputError
 from sidetrip.evaluation import realised
 from sidetrip.evaluation.statistics import Row, rows_of, totals_of
-from sidetrip.ingest.inputs import read_exclusions
 from sidetrip.progress import Progress
 from sidetrip.store import gates
 from sidetrip.store.journal import Journal
@@ -24,7 +23,7 @@ def run(checkins: str, output: str, config: Config, progress: Progress, force: b
     pipeline = config.pipeline()
     with job("run", checkins, output, config, progress) as (journal, inputs):
         as_of, record = config.window.as_of, journal.record
-        exclusions = read_exclusions(journal.work.engine, config.exclude, config.input)
+        exclusions = exclusions_of(journal)
         store_exclusions(journal, exclusions)
         _hold(journal, gates.older_date(as_of, journal.tables.published()), force)
         history = whole_history(journal.work, inputs, exclusions, config)

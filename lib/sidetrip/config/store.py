@@ -7,7 +7,7 @@ from sidetrip.config.settings import Location, Settings
 
 class Exclude(Settings):
     users: Location | None = None
-    """File of `user_id`s whose check-ins are dropped and who get no list."""
+    """File of `user_id`s whose check-ins are dropped and who get no list, in later runs too."""
     pois: Location | None = None
     """File of `poi_id`s that are closed and never recommended."""
 
@@ -21,6 +21,7 @@ class Gates(Settings):
 
 class Store(Settings):
     retention_days: float = Field(7, ge=0, le=30)
-    """Days for which replaced table versions are kept, and so how far back a rollback reaches."""
+    """Days for which replaced table versions are kept, and so how far back a rollback reaches. Once stated, it
+    holds for the folder until it is stated again."""
     wait_minutes: float = Field(30, ge=0)
     """How long to wait for another run that is writing to the same folder."""

@@ -26,6 +26,12 @@ class Files(Protocol):
     def under(self, path: str, literal: bool = False) -> list[File] | None:
         """The files at a path or glob, or below it, in path order; None if nothing is there."""
 
+    def names_in(self, folder: str) -> list[str]:
+        """The names of the files and folders that lie directly in a folder, if it is there."""
+
+    def make_private(self, folder: str) -> None:
+        """Create a folder that only its owner can enter. An object store has its own access rules instead."""
+
     def read(self, path: str, limit: int, start: int = 0) -> bytes: ...
 
     def write(self, path: str, data: bytes) -> None: ...
@@ -67,6 +73,15 @@ class LocalFiles:
                 continue
             files.append(File(name, status.st_size, status.st_mtime))
         return files if roots else None
+
+    def names_in(self, folder: str) -> list[str]:
+        try:
+            return os.listdir(folder)
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+
+    def make_private(self, folder: str) -> None:
+        os.makedirs(folder, 0o700, exist_ok=True)
 
     def read(self, path: str, limit: int, start: int = 0) -> bytes:
         with open(path, "rb") as file:
@@ -112,6 +127,14 @@ class HadoopFiles:
                 status = listing.next()
                 files.append(File(status.getPath().toString(), status.getLen(), status.getModificationTime() / 1000))
         return sorted(files) if roots else None
+
+    def names_in(self, folder: str) -> list[str]:
+        system, location = self._open(folder)
+        return [status.getPath().getName() for status in system.listStatus(location)] if system.exists(location) else []
+
+    def make_private(self, folder: str) -> None:
+        system, location = self._open(folder)
+        system.mkdirs(location, self._spark._jvm.org.apache.hadoop.fs.permission.FsPermission("700"))
 
     def read(self, path: str, limit: int, start: int = 0) -> bytes:
         system, location = self._open(path)

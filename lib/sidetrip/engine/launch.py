@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -9,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from pyspark import SparkContext
 from pyspark.sql import SparkSession
 
 from sidetrip.engine import jars
@@ -67,7 +69,8 @@ def start_spark(paths: Sequence[str]) -> Iterator[SparkSession]:
         yield active
         return
     builder = SparkSession.builder.appName("sidetrip")
-    if "PYSPARK_GATEWAY_PORT" in os.environ or "SPARK_REMOTE" in os.environ:  # the launcher has set everything
+    on_interrupt = signal.getsignal(signal.SIGINT)
+    if not ends_with_process():  # the launcher has set everything
         spark = builder.getOrCreate()
     else:
         if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
@@ -78,10 +81,30 @@ def start_spark(paths: Sequence[str]) -> Iterator[SparkSession]:
         settings["spark.driver.extraJavaOptions"] = f"-Dlog4j2.configurationFile={LOG_SETTINGS.as_uri()}"
         with _own_stderr():
             spark = builder.config(map=settings).getOrCreate()
+    if on_interrupt not in (signal.default_int_handler, signal.getsignal(signal.SIGINT), None):
+        signal.signal(signal.SIGINT, on_interrupt)  # Spark has replaced the program's own handler
     try:
         yield spark
     finally:
         spark.stop()
+
+
+def ends_with_process() -> bool:
+    """Whether the engine is this process's own, and not a launcher's or a server's."""
+    return not ("PYSPARK_GATEWAY_PORT" in os.environ or "SPARK_REMOTE" in os.environ)
+
+
+def jvm_process_id() -> int | None:
+    """Of the JVM that this process has started, if any."""
+    process = getattr(SparkContext._gateway, "proc", None)
+    return process.pid if process else None
+
+
+def cancel_tasks() -> None:
+    """Those of a session that Sidetrip has started. Another session may have other people's work."""
+    context = SparkContext._active_spark_context
+    if context and context.appName == "sidetrip":
+        context.cancelAllJobs()
 
 
 @contextmanager

@@ -151,15 +151,24 @@ class Engine:
 
             DeltaTable(path).vacuum(round(hours), dry_run=False, enforce_retention_duration=False, full=True)
             return
-        from delta.tables import DeltaTable as SparkTable
-
-        check = "spark.databricks.delta.retentionDurationCheck.enabled"
-        before = self.spark.conf.get(check, "true") or "true"
-        self.spark.conf.set(check, "false")
+        # The first refuses a period under 7 days; with the second, Delta takes the table's own period in its place.
+        guards = [
+            f"spark.databricks.delta.{name}.enabled"
+            for name in ("retentionDurationCheck", "vacuum.retentionWindowIgnore")
+        ]
+        before = {guard: self.spark.conf.get(guard, "true") or "true" for guard in guards}
         try:
-            SparkTable.forPath(self.spark, self.address(path)).vacuum(round(hours))
+            for guard in guards:
+                self.spark.conf.set(guard, "false")
+            self.spark.sql(f"VACUUM {sql_name(self.address(path))} RETAIN {round(hours)} HOURS").collect()
         finally:
-            self.spark.conf.set(check, before)
+            for guard, value in before.items():
+                self.spark.conf.set(guard, value)
+
+
+def sql_name(address: str) -> str:
+    """A Delta table's address as a name in SQL."""
+    return f"delta.`{address.replace('`', '``')}`"
 
 
 def _release(checkpoint: DataFrame) -> None:

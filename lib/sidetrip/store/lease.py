@@ -2,12 +2,14 @@
 
 import fcntl
 import os
+import random
 import threading
+import time
 import uuid
 from contextlib import suppress
 from typing import Protocol
 
-from sidetrip.engine.files import Files, is_remote
+from sidetrip.engine.files import File, Files, LocalFiles, is_remote
 
 HEARTBEAT_SECONDS = 10
 EXPIRY_SECONDS = 60
@@ -17,11 +19,23 @@ class Lease(Protocol):
     def acquire(self) -> bool:
         """Take the lease if no live process holds it."""
 
+    def renew(self) -> bool:
+        """Whether the lease is still this process's own."""
+
     def release(self) -> None: ...
 
 
 def lease(files: Files, path: str) -> Lease:
     return HeartbeatLease(files, path) if is_remote(path) else FileLock(path)
+
+
+def acquire_within(wanted: Lease, seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while not wanted.acquire():
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(random.uniform(0.2, 1))
+    return True
 
 
 class FileLock:
@@ -31,7 +45,7 @@ class FileLock:
     def acquire(self) -> bool:
         while True:
             try:
-                os.makedirs(os.path.dirname(self._path), exist_ok=True)
+                LocalFiles().make_private(os.path.dirname(self._path))
                 self._file = os.open(self._path, os.O_CREAT | os.O_RDWR, 0o666)
             except FileNotFoundError:  # the last holder has just removed the empty folder
                 continue
@@ -44,6 +58,9 @@ class FileLock:
                 if os.path.samestat(os.fstat(self._file), os.stat(self._path)):
                     return True
             os.close(self._file)
+
+    def renew(self) -> bool:
+        return True
 
     def release(self) -> None:
         with suppress(OSError):
@@ -62,13 +79,18 @@ class HeartbeatLease:
     def __init__(self, files: Files, path: str) -> None:
         self._files, self._folder, self._name = files, path, uuid.uuid4().hex
         self._own = f"{path}/{self._name}"
+        self._renewing = threading.Lock()
+
+    def _claims(self) -> tuple[File | None, list[File]]:
+        """This one's claim, and those of its rivals."""
+        claims = self._files.under(self._folder) or []
+        own = next((claim for claim in claims if claim.path.endswith(self._name)), None)
+        return own, [claim for claim in claims if claim is not own]
 
     def acquire(self) -> bool:
         self._files.write(self._own, b"")
-        claims = self._files.under(self._folder) or []
-        now = max(claim.modified for claim in claims)
-        rivals = [claim for claim in claims if not claim.path.endswith(self._name)]
-        if any(now - claim.modified < EXPIRY_SECONDS for claim in rivals):
+        own, rivals = self._claims()
+        if own is None or any(own.modified - claim.modified < EXPIRY_SECONDS for claim in rivals):
             self._files.remove(self._own)
             return False
         for claim in rivals:
@@ -78,10 +100,23 @@ class HeartbeatLease:
         self._heart.start()
         return True
 
+    def renew(self) -> bool:
+        with self._renewing:
+            last, _ = self._claims()
+            if last is None:
+                return False
+            self._files.write(self._own, b"")
+            own, rivals = self._claims()
+            # A rival that saw the claim expired may not have removed it yet.
+            if own is None or (rivals and own.modified - last.modified >= EXPIRY_SECONDS):
+                self._files.remove(self._own)
+                return False
+            return True
+
     def _beat(self) -> None:
         while not self._released.wait(HEARTBEAT_SECONDS):
             with suppress(Exception):  # the lease outlasts several missed beats
-                self._files.write(self._own, b"")
+                self.renew()
 
     def release(self) -> None:
         self._released.set()

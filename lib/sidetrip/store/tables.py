@@ -3,10 +3,12 @@
 import json
 import math
 import re
+import uuid
 from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
+from deltalake import DeltaTable, Schema, write_deltalake
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
@@ -14,7 +16,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from sidetrip import columns
 from sidetrip.engine.files import File, is_remote, located
 from sidetrip.engine.frames import frame
-from sidetrip.engine.session import Engine
+from sidetrip.engine.session import Engine, sql_name
 from sidetrip.ingest.times import DAY
 from sidetrip.store import reader
 
@@ -28,6 +30,10 @@ PROPERTIES = {
 }
 COMMIT = re.compile(r".*/_delta_log/(\d{20})\.json")
 DATA_FILE = re.compile(r"\.?part-.*\.parquet(\.crc|#\d+)?")
+
+
+def stored_schema(name: str) -> pa.Schema:
+    return pa.schema([*columns.TABLES[name], *columns.STAMP])
 
 
 def conformed(rows: DataFrame, schema: pa.Schema) -> DataFrame:
@@ -125,20 +131,68 @@ class Tables:
             else:
                 reader.dataset(self.folder, name)
 
+    def frame(self, name: str, rows: Sequence[dict[str, Any]]) -> DataFrame:
+        return frame(self.engine.spark, pa.Table.from_pylist(list(rows), stored_schema(name)))
+
     def write(self, name: str, rows: DataFrame | Sequence[dict[str, Any]], run_id: str | None, mode: str) -> int:
-        """One commit; gives its version. Rows are stamped with `run_id` unless it is None."""
+        """One commit; gives its version. Rows are stamped with `run_id` and this format, or else keep their stamp."""
         if isinstance(rows, Sequence):
-            rows = frame(self.engine.spark, pa.Table.from_pylist(list(rows), columns.TABLES[name]))
-        stamp = {"format_version": F.lit(columns.FORMAT_VERSION)} | ({"run_id": F.lit(run_id)} if run_id else {})
-        rows = conformed(rows.withColumns(stamp), pa.schema([*columns.TABLES[name], *columns.STAMP]))
-        # A table of an earlier format gains its new columns in the same commit.
+            rows = self.frame(name, rows)
+        if run_id:
+            rows = rows.withColumns({"run_id": F.lit(run_id), "format_version": F.lit(columns.FORMAT_VERSION)})
+        rows = conformed(rows, stored_schema(name))
         options = PROPERTIES if self.version(name) is None else {"mergeSchema": "true"}
+        if self.engine.name == "sail" and options is not PROPERTIES:
+            self._add_new_columns(name)
         rows.write.format("delta").options(**options).mode(mode).save(self.engine.address(self.path(name)))
         return self.version(name) or 0
 
-    def remove_uncommitted(self, name: str, before: Sequence[str], version: int | None) -> None:
-        """Remove the files of a write that never committed, given the table's files and version when it began."""
-        if self.version(name) == version:
-            for file in self.data_files(name):
-                if file.path.rpartition("/")[2] not in before:
-                    self.files.remove(file.path)
+    def _add_new_columns(self, name: str) -> None:
+        """For a table of an earlier format. Sail drops them silently from a table of its own, despite `mergeSchema`."""
+        table = DeltaTable(self.path(name))
+        present = {field.name for field in table.schema().fields}
+        if missing := [field for field in columns.TABLES[name] if field.name not in present]:
+            table.alter.add_columns(Schema.from_arrow(pa.schema(missing)).fields)
+
+    def restore(self, name: str, version: int | None) -> None:
+        """Give a table the rows that it had at a version; at None, no rows."""
+        self.write(name, [] if version is None else self.read(name, version), None, "overwrite")
+
+    def fence(self, name: str) -> int | None:
+        """Make Delta refuse a write that has begun and not committed; gives the table's version.
+
+        On an object store, a job that is taken for dead may only be frozen. A change of a table's properties conflicts
+        with every write that began before it.
+        """
+        if is_remote(self.folder) and self.version(name) is not None:
+            table = sql_name(self.engine.address(self.path(name)))
+            self.engine.spark.sql(f"ALTER TABLE {table} SET TBLPROPERTIES ('sidetrip.fence' = '{uuid.uuid4().hex}')")
+        return self.version(name)
+
+    def remove_files_except(self, name: str, kept: Sequence[str]) -> None:
+        for file in self.data_files(name):
+            if file.path.rpartition("/")[2] not in kept:
+                self.files.remove(file.path)
+
+
+class LocalTables(Tables):
+    """The few writes that settle for an interrupted job, without an engine: there is no time to start one."""
+
+    def __init__(self, folder: str) -> None:
+        super().__init__(Engine(), folder)
+
+    def write(self, name: str, rows: DataFrame | Sequence[dict[str, Any]], run_id: str | None, mode: str) -> int:
+        assert isinstance(rows, Sequence)
+        stamp = {"run_id": run_id, "format_version": columns.FORMAT_VERSION}
+        stamped = pa.Table.from_pylist([row | stamp for row in rows], stored_schema(name))
+        options: dict[str, Any] = (
+            {"configuration": PROPERTIES} if self.version(name) is None else {"schema_mode": "merge"}
+        )
+        write_deltalake(self.path(name), stamped, mode="append" if mode == "append" else "overwrite", **options)
+        return self.version(name) or 0
+
+    def restore(self, name: str, version: int | None) -> None:
+        if version is None:
+            super().restore(name, version)
+        else:
+            DeltaTable(self.path(name)).restore(version)
