@@ -155,11 +155,6 @@ def test_wrong_bytes_in_a_large_file(run, engine, tmp_path, monkeypatch):
     assert "not utf-8: set input.encoding" in run(path, engine=engine, status=2).err
 
 
-def test_a_file_too_large_to_read_whole(run, tmp_path, monkeypatch):
-    monkeypatch.setattr(sources, "MAX_WHOLE_BYTES", 100)
-    assert "save it as several files" in run(saved(ROWS, tmp_path / "rows.csv.gz"), status=2).err
-
-
 def test_ids_that_floats_have_rounded(run, tmp_path):
     (path := tmp_path / "rows.parquet").write_bytes(as_parquet(ROWS.assign(user_id=2.0**60)))
     assert "user_id is stored as floats" in run(path, status=2).err

@@ -3,6 +3,7 @@
 import gzip
 import json
 import time
+from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from deltalake import write_deltalake
 
 from samples import as_lists, random_checkins, saved, table, visits, whole
 from sidetrip import Sidetrip, session
-from sidetrip.ingest import sources, text
+from sidetrip.ingest import pieces, sources, text
 
 ROWS = random_checkins(rows=250)
 LOCAL = ROWS.timestamp.dt.tz_convert("America/New_York")
@@ -47,6 +48,13 @@ def parquet(rows, folder, **options):
     return folder
 
 
+def partitioned(rows, folder):
+    key = rows.columns[-1] if "category" in rows else rows.columns[0]
+    for value, part in rows.groupby(key):
+        saved(part.drop(columns=key), folder / f"{key}={quote(value)}" / "part.csv")
+    return folder
+
+
 def delta(rows, folder):
     write_deltalake(folder, rows[:5].assign(**{rows.columns[0]: "stale"}).reset_index(drop=True))
     write_deltalake(folder, rows.reset_index(drop=True), mode="overwrite")
@@ -62,6 +70,8 @@ TEXT_FORMS = {
     "title": lambda rows: 'Export of "March", by user\n\n' + as_text(rows),
     "upper case": lambda rows: as_text(rows.rename(columns=str.upper)),
     "extra columns": lambda rows: as_text(rows.assign(note='two\nlines, "quoted"', device="phone"), index=True),
+    "an inch mark": lambda rows: as_text(rows.assign(note="")).replace(",\n", ',12" Pizza\n', 1),
+    "typed headers": lambda rows: as_text(rows.add_suffix(":token"), sep="\t"),
     "joined files": lambda rows: as_text(rows[:9]) + as_text(rows[9:]),
     "repeated rows": lambda rows: as_text(pd.concat([rows[::-1], rows[::3]])),
     "json lines": lambda rows: rows.to_json(orient="records", lines=True, date_format="iso"),
@@ -73,6 +83,7 @@ FORMS |= {
     "glob": lambda rows, at: daily(rows, at) / "day*.csv",
     "parquet in nanoseconds": parquet,
     "partition folders": lambda rows, at: parquet(rows, at, partition_cols=[rows.columns[0]]),
+    "partition folders of text": partitioned,
     "delta": delta,
 }
 TIMES = {
@@ -124,7 +135,7 @@ def test_poi_and_friend_files(sail, tmp_path, form):
 @pytest.fixture
 def as_if_large(monkeypatch):
     monkeypatch.setattr(sources, "SPLIT_BYTES", 0)
-    monkeypatch.setattr(sources, "SPLIT_PARQUET_BYTES", 0)
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 1_500)
 
 
 @pytest.mark.parametrize("form", TEXT_FORMS)
@@ -139,7 +150,7 @@ def test_large_files_on_both_engines(spark, tmp_path, clean, as_if_large, form):
 
 @pytest.mark.parametrize("split_from", [0, 10**9])
 def test_parquet_tells_instants_from_wall_clock_times(spark, tmp_path, clean, monkeypatch, split_from):
-    monkeypatch.setattr(sources, "SPLIT_PARQUET_BYTES", split_from)
+    monkeypatch.setattr(sources, "SPLIT_BYTES", split_from)
     parquet(ROWS[::2], tmp_path, use_deprecated_int96_timestamps=True)
     parquet(ROWS.assign(timestamp=LOCAL.dt.tz_localize(None), count=np.uint64(1))[1::2], tmp_path)
     assert result(spark, tmp_path, {"input.timezone": "local"}) == clean
@@ -209,7 +220,7 @@ def test_the_published_layouts(sail, tmp_path, clean):
 
 
 def test_ids_come_out_as_they_went_in(run, engine, tmp_path):
-    ids = ["007", "7", "7.0", "9007199254740993123", "9007199254740993124", "NA", "null", "=1+1", "a'b\"c,d"]
+    ids = ["007", "7", "7.5", "1e5", "9007199254740993123", "9007199254740993124", "NA", "null", "=1+1", "a'b\"c,d"]
     rows = visits(**dict.fromkeys(("a", "b", "c"), " ".join(ids)), **dict.fromkeys(ids, "other"))
     lists = as_lists(
         run(saved(rows, tmp_path / "rows.csv"), "--model", "popularity", "--reranker", "none", engine=engine).lists

@@ -25,7 +25,7 @@ def checked(text, role, excluded=(), **settings):
     """The checked rows, and the reasons of the rejected ones."""
     keys = keys_of(pa.array(excluded)) if excluded else np.zeros(0, np.int64)
     reading = Reading(role.name, role, Input(**settings), excluded_users=keys)
-    parts = [p for chunk in read_text(io.StringIO(text), role, reading.settings) for p in check(chunk, "f", reading)]
+    parts = [p for chunk in read_text(io.StringIO(text), reading.matcher("f")) for p in check(chunk, "f", reading)]
     kept, bad = (
         [row for n, rows in parts if n == name for row in rows.to_pylist()] for name in (role.name, "rejected")
     )

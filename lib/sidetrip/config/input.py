@@ -11,7 +11,7 @@ from sidetrip.config.settings import Location, Settings
 Format = Literal["foursquare", "snap", "liu", "flickr"]
 InputColumn = Literal[
     "user_id", "poi_id", "timestamp", "latitude", "longitude", "category", "name", "count", "friend_id", "max_km",
-    "kind", "opening_hours", "closed", "query_id", "action",
+    "kind", "opening_hours", "closed", "query_id", "action", "point",
 ]  # fmt: skip
 
 
@@ -33,13 +33,22 @@ class Input(Settings):
     columns: dict[InputColumn, str] = {}
     """Your header for a column, as in `input.columns.user_id = "member"`. `""` leaves a column unread."""
     encoding: str | None = None
-    """Text encoding. Unset: UTF-8, or ISO-8859-1 for the `foursquare` layout."""
-    timezone: str = "UTC"
-    """Zone of times that state none: `UTC`, `local` (at the POI) or a name such as `Europe/Tallinn`."""
+    """Text encoding. Unset: UTF-8, or ISO-8859-1 for check-ins in the `foursquare` layout."""
+    timezone: str | None = None
+    """Zone of times that state none: `UTC`, `local` (at the POI) or as `Asia/Tokyo`. Unset: UTC, if the hours agree."""
+    times_of_day: Literal["use", "ignore"] | None = None
+    """`use`, or `ignore` where they only stand for dates. Unset: ignored if nearly all are the same."""
+    verbatim_ids: bool = False
+    """Take ids such as `7.0`, `1.2E+18` and `NULL` as they stand."""
     date_order: Literal["day-first", "month-first"] | None = None
     """`day-first` or `month-first`, for dates such as 03/04/2012. Unset: the column must prove which."""
-    max_rejected: float = Field(0.05, ge=0, le=1)
-    """Share of an input's rows that may be rejected before the run fails."""
+    max_rejected: float | None = Field(None, ge=0, le=1)
+    """Share of an input's rows that may be rejected before the run fails. Unset: 0.05, or 0.1 for the `snap` layout."""
+
+    @property
+    def rejected_share(self) -> float:
+        usual = 0.1 if self.format == "snap" else 0.05  # as published, 5.4% of Brightkite's rows have no position
+        return usual if self.max_rejected is None else self.max_rejected
 
     @field_validator("encoding")
     @classmethod
@@ -52,7 +61,7 @@ class Input(Settings):
 
     @field_validator("timezone")
     @classmethod
-    def _known_zone(cls, name: str) -> str:
-        if name not in ("UTC", "local") and name not in available_timezones():
+    def _known_zone(cls, name: str | None) -> str | None:
+        if name not in (None, "UTC", "local") and name not in available_timezones():
             raise ValueError("expected UTC, local or a zone name such as Europe/Tallinn")
         return name

@@ -22,6 +22,7 @@ from sidetrip.errors import InputError, SidetripError
 EngineName = Literal["spark", "sail"]
 
 WIDER = {pa.uint8(): pa.int16(), pa.uint16(): pa.int32(), pa.uint32(): pa.int64(), pa.uint64(): pa.decimal128(20)}
+PIECES_PER_TASK = 5
 STAGE_OPTIONS = {
     "spark": {
         "compression": "uncompressed",
@@ -92,16 +93,25 @@ class Engine:
         # Sail cuts large files into ranges, and then gives the whole file once for each range.
         return files.dropDuplicates(["path"]) if self.name == "sail" else files
 
-    def parquet(self, path: str, columns: pa.Schema) -> DataFrame:
-        """Some columns of one file. Neither engine takes nanoseconds by itself: Spark gives them as integers."""
+    def numbers(self, count: int) -> DataFrame:
+        """The `id` of each of some pieces of work. Sail runs all partitions at once, so it gets one for each core."""
+        waves = 1 if self.name == "sail" else -(-count // (PIECES_PER_TASK * self.cores))
+        return self.spark.range(0, count, 1, min(count, waves * self.cores))
+
+    def lines(self, paths: Sequence[str]) -> DataFrame:
+        """Each line's `value`, whether it is `in_first_split` of its file, and the file's path. Not on Sail."""
+        lines = self.spark.read.text(list(map(self.literal, paths)))
+        return lines.selectExpr("value", "_metadata.file_block_start = 0 AS in_first_split", "_metadata.file_path")
+
+    def parquet(self, paths: Sequence[str], columns: pa.Schema) -> DataFrame:
+        """Some columns, with nanoseconds as integers, and last the file's path. Not on Sail."""
 
         def readable(type_: pa.DataType) -> pa.DataType:
-            if pa.types.is_timestamp(type_) and type_.unit == "ns" and self.name == "spark":
-                return pa.int64()
-            return WIDER.get(type_, type_)
+            return pa.int64() if pa.types.is_timestamp(type_) and type_.unit == "ns" else WIDER.get(type_, type_)
 
         stated = pa.schema({field.name: readable(field.type) for field in columns})
-        return self.spark.read.schema(from_arrow_schema(stated, prefer_timestamp_ntz=True)).parquet(self.literal(path))
+        reader = self.spark.read.schema(from_arrow_schema(stated, prefer_timestamp_ntz=True))
+        return reader.parquet(*map(self.literal, paths)).select("*", "_metadata.file_path")
 
     def delta(self, path: str, version: int | None = None) -> DataFrame:
         if self.name == "sail" and version is not None:  # Sail cannot go back past a checkpoint

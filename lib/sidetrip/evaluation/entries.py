@@ -42,19 +42,17 @@ class Contestant:
 
 def _with_pipeline(config: Config, text: str) -> Config:
     """`model+filter+reranker`. Without a model it is the configured one; without a reranker there is none."""
-    parts, chosen, filters = config.parts(), {"model": config.model, "reranker": "none"}, []
-    for name in map(str.strip, text.split("+")):
+    parts, names = config.parts(), [name.strip() for name in text.split("+")]
+    for name in names:
         if name not in parts:
             raise InputError(f"unknown part {name!r} in the pipeline {text!r}; choose from {', '.join(parts)}")
-        if isinstance(parts[name], Filter):
-            filters.append(name)
-        else:
-            chosen["model" if isinstance(parts[name], Model) else "reranker"] = name
-    if (
-        len(chosen) + len(filters) < len(text.split("+"))
-        or sum(isinstance(parts[n.strip()], Model) for n in text.split("+")) > 1
-    ):
-        raise InputError(f"the pipeline {text!r} has more than one model or reranker")
+    models = [name for name in names if isinstance(parts[name], Model)]
+    filters = [name for name in names if isinstance(parts[name], Filter)]
+    rerankers = [name for name in names if name not in models + filters]
+    for role, found in (("model", models), ("reranker", rerankers)):
+        if len(found) > 1:
+            raise InputError(f"the pipeline {text!r} has more than one {role}: {' and '.join(found)}")
+    chosen = {"model": next(iter(models), config.model), "reranker": next(iter(rerankers), "none")}
     return config.changed(chosen | {"filters": filters})
 
 

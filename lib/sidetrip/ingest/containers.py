@@ -5,91 +5,98 @@ import io
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TextIO
-from urllib.parse import unquote
+from typing import Any, BinaryIO, TextIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from sidetrip.config.input import Input
 from sidetrip.errors import InputError
-from sidetrip.ingest.layouts import Role
+from sidetrip.ingest.headers import Matcher
 from sidetrip.ingest.text import Chunk, read_text
 
 GZIP, PARQUET, ZIP = b"\x1f\x8b", b"PAR1", b"PK\x03\x04"
+START_BYTES = 1 << 16
 CHUNK_ROWS = 400_000
-NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
-def encoding_of(settings: Input) -> str:
-    return settings.encoding or ("iso8859-1" if settings.format == "foursquare" else "utf-8")
-
-
-def wrong_encoding(settings: Input) -> str:
-    return f"holds bytes that are not {encoding_of(settings)}: set input.encoding, as to latin-1, cp1252 or utf-16"
+def encoding_of(matcher: Matcher) -> str:
+    latin = matcher.settings.format == "foursquare" and matcher.role.name == "checkins"
+    return matcher.settings.encoding or ("iso8859-1" if latin else "utf-8")
 
 
 @contextmanager
-def reading_file(path: str, settings: Input) -> Iterator[None]:
+def reading_file(path: str, matcher: Matcher) -> Iterator[None]:
     """Whatever is wrong with a file becomes a refusal that names it."""
     try:
         yield
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except UnicodeError:
-        raise InputError(f"{path}: {wrong_encoding(settings)}") from None
+        advice = "set input.encoding, as to latin-1, cp1252 or utf-16"
+        raise InputError(f"{path}: holds bytes that are not {encoding_of(matcher)}: {advice}") from None
     except (EOFError, gzip.BadGzipFile, zlib.error):
         raise InputError(f"{path}: the gzip file is cut off or damaged") from None
     except PermissionError:
         raise InputError(f"{path}: no permission to read it") from None
+    except FileNotFoundError:
+        raise InputError(f"{path}: was removed during the job, or lies where the executors cannot reach it") from None
 
 
-def as_text(data: bytes, settings: Input) -> TextIO:
-    if data.startswith(ZIP):
+def start_of(file: BinaryIO) -> bytes:
+    """The first bytes, which tell what a file is."""
+    start = file.read(START_BYTES)
+    file.seek(0)
+    return start
+
+
+def as_text(file: BinaryIO, matcher: Matcher) -> TextIO:
+    start = start_of(file)
+    if start.startswith(ZIP):
         raise InputError("is a zip archive or a spreadsheet: unpack it, or save it as CSV")
-    stream: Any = io.BytesIO(data)
-    stream = gzip.GzipFile(fileobj=stream) if data.startswith(GZIP) else stream
-    return io.TextIOWrapper(stream, encoding_of(settings))
+    stream: Any = gzip.GzipFile(fileobj=file) if start.startswith(GZIP) else file
+    return io.TextIOWrapper(stream, encoding_of(matcher))
 
 
-def is_parquet(path: str, data: bytes) -> bool:
-    return data.startswith(PARQUET) or path.endswith(".parquet")
+def is_parquet(path: str, start: bytes) -> bool:
+    return start.startswith(PARQUET) or path.endswith(".parquet")
 
 
-def read_file(path: str, data: bytes, role: Role, settings: Input) -> Iterator[Chunk]:
-    if not is_parquet(path, data):
-        yield from read_text(as_text(data, settings), role, settings)
-        return
-    with _parquet(data) as file:
-        for batch in file.iter_batches(CHUNK_ROWS, use_threads=False):
-            yield Chunk(with_partitions(pa.table(batch).cast(_schema(file)), path))
+def splits_by_lines(start: bytes, matcher: Matcher) -> bool:
+    """Whether each line feed among the bytes of a text file ends a line."""
+    plain = not start.startswith((GZIP, ZIP)) and b"\n" in start
+    return plain and b"\n".decode(encoding_of(matcher), "ignore") == "\n"
 
 
-def parquet_schema(tail: bytes) -> pa.Schema:
-    """From the last bytes of a file."""
-    with _parquet(tail) as file:
-        return _schema(file)
+def read_file(path: str, file: BinaryIO, matcher: Matcher) -> Iterator[Chunk]:
+    if is_parquet(path, start_of(file)):
+        return read_parquet(file, matcher)
+    return read_text(as_text(file, matcher), matcher)
+
+
+def read_parquet(file: BinaryIO, matcher: Matcher, part: int = 0, parts: int = 1) -> Iterator[Chunk]:
+    """One of so many shares of the row groups."""
+    with _parquet(file) as parquet:
+        schema, groups = _needed_schema(parquet, matcher), range(parquet.num_row_groups)[part::parts]
+        for batch in parquet.iter_batches(CHUNK_ROWS, groups, schema.names, use_threads=False) if groups else ():
+            yield Chunk(pa.table(batch).cast(schema))
+
+
+def parquet_schema(tail: bytes, matcher: Matcher) -> pa.Schema:
+    """The columns to load, from the last bytes of a file."""
+    with _parquet(io.BytesIO(tail)) as parquet:
+        return _needed_schema(parquet, matcher)
 
 
 @contextmanager
-def _parquet(data: bytes) -> Iterator[pq.ParquetFile]:
+def _parquet(file: BinaryIO) -> Iterator[pq.ParquetFile]:
     try:
-        yield pq.ParquetFile(pa.BufferReader(data), coerce_int96_timestamp_unit="us")
+        yield pq.ParquetFile(file, coerce_int96_timestamp_unit="us", pre_buffer=False)
     except (pa.ArrowInvalid, OSError):
         raise InputError("the Parquet file is cut off or damaged") from None
 
 
-def _schema(file: pq.ParquetFile) -> pa.Schema:
+def _needed_schema(file: pq.ParquetFile, matcher: Matcher) -> pa.Schema:
     """Spark writes instants as INT96, which Arrow takes for times without a zone."""
     instants = {column.path for column in file.schema if column.physical_type == "INT96"}
-    return pa.schema(f.with_type(pa.timestamp("us", "UTC")) if f.name in instants else f for f in file.schema_arrow)
-
-
-def with_partitions(rows: pa.Table, path: str) -> pa.Table:
-    """Folders named `column=value` hold columns that their files leave out."""
-    for folder in path.split("/")[:-1]:
-        name, equals, value = folder.partition("=")
-        if equals and name not in rows.column_names:
-            scalar = pa.scalar(None if value == NULL_PARTITION else unquote(value), pa.string())
-            rows = rows.append_column(name, pa.repeat(scalar, len(rows)))
-    return rows
+    fields = map(file.schema_arrow.field, matcher.needed(file.schema_arrow.names))
+    return pa.schema(f.with_type(pa.timestamp("us", "UTC")) if f.name in instants else f for f in fields)

@@ -1,7 +1,7 @@
 """All the inputs of one job: their plan, and the verdict on what was read."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,16 +17,16 @@ from sidetrip.engine.files import TABLE_PREFIX
 from sidetrip.engine.frames import Bundle, member
 from sidetrip.engine.session import Engine
 from sidetrip.errors import InputError
-from sidetrip.ingest import layouts
-from sidetrip.ingest.layouts import Role
+from sidetrip.ingest import layouts, plausible, verdict
+from sidetrip.ingest.headers import Role
 from sidetrip.ingest.rows import CHECKED, Reading
-from sidetrip.ingest.sources import Given, Source, find_source, read_whole, scan, weight_of
+from sidetrip.ingest.sources import Given, Source, find_source, scan, weight_of
+from sidetrip.signals.hours import DAY, HOUR
 
 HISTORY, TUNING, TEST = 0, 1, 2
 PARTS = {"checkins": HISTORY, "tune": TUNING, "test": TEST}
 SIDE_ROLES = (layouts.POIS, layouts.FRIENDS, layouts.USERS, layouts.OFFERS, layouts.QUERIES, layouts.FEEDBACK)
 MAX_EXCLUSION_BYTES = 50_000_000
-SWAP_PROOF = 10
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def read_exclusions(engine: Engine, exclude: Exclude, settings: Input) -> Exclus
         counts = totals(member(read, "counters"))
         _refuse_skipped_files(source, counts[f"files/{role.name}"])
         if faults := counts[f"rejected/{role.name}"]:
-            raise InputError(f"{given}: every row of an exclusion list must be readable: {_listed(faults)}")
+            raise InputError(f"{given}: every row of an exclusion list must be readable: {verdict.listed(faults)}")
         return np.unique(column(member(read, role.name).toArrow(), CHECKED[role.name].names[0]))
 
     return Exclusions(keys(exclude.users, layouts.EXCLUDED_USERS), keys(exclude.pois, layouts.CLOSED_POIS))
@@ -65,6 +65,7 @@ class Inputs:
         checkins = layouts.CHECKINS if found["pois"] is None else layouts.CHECKINS_BESIDE_POIS
         roles = dict.fromkeys(PARTS, checkins) | {role.name: role for role in SIDE_ROLES}
         self.engine = engine
+        self.notes: list[str] = []
         self.sources: dict[str, Source] = {}
         self.readings: dict[str, Reading] = {}
         for label, role in roles.items():
@@ -88,15 +89,43 @@ class Inputs:
 
     def learn(self, counts: Counts) -> bool:
         """Take in what only a full pass can show. True if the inputs must be read again because of it."""
-        broken = counts["files with line breaks in fields"]
-        for label, source in self.sources.items():
-            read_whole(source, broken, self.readings[label].settings)
-        if broken:
+        resplit = [source.learn(counts, self.readings[label]) for label, source in self.sources.items()]
+        if any(resplit) or self._learn_date_order(counts):
             return True
+        learnt = len(self.notes)
         settings = self.readings["checkins"].settings
+        if not settings.times_of_day and (fixed := plausible.fixed_time(counts)):
+            self._change(PARTS, times_of_day="ignore")
+            self.notes.append(
+                f"Nearly every time of day is {fixed}, so the times are read as dates. Set input.times_of_day to "
+                '"ignore" to save the pass that finds this, or to "use" if they are real.'
+            )
+        if "name" not in settings.columns and plausible.names_follow_users(counts):
+            self._change(PARTS, columns=settings.columns | {"name": ""})
+            self.notes.append(
+                "The name in the check-ins differs between the visitors of one POI, so it is not taken for the POI's. "
+                'Set input.columns.name = "" to save the pass that finds this, or to its header to publish it.'
+            )
+        if not self.readings["checkins"].strays and (found := plausible.strays(counts["hours"])):
+            last, latest, rows = found
+            # A day's margin on each side allows for local times, whose zone is applied later.
+            strays = range(last * HOUR + DAY, (latest + 1) * HOUR + DAY * (settings.timezone == "local"))
+            self.readings["checkins"] = replace(self.readings["checkins"], strays=strays)
+            self.notes.append(
+                f"Check-ins dated long after all the others: {rows:,}, up to {_day(latest)}. They count as visits on "
+                f"{_day(last)}, when the others end."
+            )
+        return len(self.notes) > learnt
+
+    def _change(self, labels: Iterable[str], **changes: object) -> None:
+        for label in self.readings.keys() & labels:
+            reading = self.readings[label]
+            self.readings[label] = replace(reading, settings=reading.settings.model_copy(update=changes))
+
+    def _learn_date_order(self, counts: Counts) -> bool:
         dated = [label for label in self.readings if counts[f"dates/{label}"]]
         proof = {order: sum(counts[f"dates/{label}"].get(order, 0) for label in dated) for order in _ORDERS}
-        if settings.date_order or not any(proof.values()):
+        if self.readings["checkins"].settings.date_order or not any(proof.values()):
             return False
         if bool(proof["day-first"]) == bool(proof["month-first"]):
             cause = "some dates are day-first and others month-first" if proof["day-first"] else _EITHER
@@ -104,39 +133,33 @@ class Inputs:
             raise InputError(f'{names}: {cause}: set input.date_order to "day-first" or "month-first"')
         if proof["day-first"]:  # the order that the first pass assumed
             return False
-        settings = settings.model_copy(update={"date_order": "month-first"})
-        self.readings |= {label: replace(self.readings[label], settings=settings) for label in ("checkins", *dated)}
+        self._change(("checkins", *dated), date_order="month-first")
         return True
 
     def judge(self, counts: Counts) -> None:
         """Refuse an input that is empty, swapped or too faulty. Side files come first: their faults spread."""
         for label in sorted(self.sources, key=lambda label: label in PARTS):
-            source, limit = self.sources[label], self.readings[label].settings.max_rejected
-            _refuse_skipped_files(source, counts[f"files/{label}"])
-            if label == "queries":  # they come from outside, and a bad one must not stop the others
-                continue
-            read, faults, swap = total(counts[f"read/{label}"]), counts[f"rejected/{label}"], counts[f"swap/{label}"]
-            if not read and label not in ("friends", "users", "feedback"):
-                raise InputError(f"{source.name}: no rows")
-            varied = len(counts[f"swap latitudes/{label}"]) >= SWAP_PROOF and not swap["wide"]
-            if varied or swap.get("curable", 0) > limit * read:
-                raise InputError(
-                    f"{source.name}: {swap['curable']:,.0f} latitudes are past 90, and a swap with longitude would "
-                    "cure them: swap the two headers, or set input.columns.latitude and input.columns.longitude"
-                )
-            if total(faults) > limit * read:
-                raise InputError(
-                    f"{source.name}: {total(faults):,} of {read:,} rows were rejected, more than "
-                    f"input.max_rejected = {limit} allows: {_listed(faults)}"
-                )
+            _refuse_skipped_files(self.sources[label], counts[f"files/{label}"])
+            if label != "queries":  # they come from outside, and a bad one must not stop the others
+                verdict.refuse_faulty(self.sources[label].name, self.readings[label], counts)
+        verdict.refuse_unused_mappings(self.readings.values(), counts)
+
+    def judge_places(self, counts: Counts) -> None:
+        """Refuse what the check-ins contradict once each has its POI's place and local time."""
+        settings, name = self.readings["checkins"].settings, self.sources["checkins"].name
+        plausible.refuse_swapped_places(counts, settings, self.sources.get("pois", self.sources["checkins"]).name)
+        plausible.refuse_local_times_as_utc(counts, settings, name)
+
+    def notes_on(self, counts: Counts) -> list[str]:
+        return [verdict.columns_note(self.readings.values(), counts), *self.notes]
 
 
 _ORDERS = ("day-first", "month-first", "either")
 _EITHER = "the dates could be day-first or month-first"
 
 
-def _listed(faults: Mapping[str, float]) -> str:
-    return ", ".join(f"{reason} ({count:,.0f})" for reason, count in sorted(faults.items(), key=lambda f: -f[1]))
+def _day(hour: int) -> str:
+    return str(np.datetime64(hour, "h").astype("datetime64[D]"))
 
 
 def _refuse_skipped_files(source: Source, seen: Mapping[str, float]) -> None:

@@ -10,6 +10,7 @@ from sidetrip.arrays import Array
 from sidetrip.engine.frames import Named
 from sidetrip.ingest.checks import EARLIEST, Rows
 from sidetrip.ingest.fields import flags, unknown, words
+from sidetrip.ingest.headers import COORDINATES
 from sidetrip.ingest.times import Clock, read_times
 from sidetrip.kinds import KINDS
 
@@ -19,8 +20,8 @@ _TIME_OF_DAY = r"(?i)^\d\d?:\d\d(:\d\d(\.\d+)?)?(\s*[ap]\.?m\.?)?$"
 
 class Queries(Rows):
     def check_own(self) -> Iterator[Named]:
-        latitude, longitude = self.stated("latitude"), self.stated("longitude")
-        self.has_spot, self.has_user = latitude & longitude, self.stated("user_id")
+        latitude, longitude = (self.stated("point" if "point" in self.places else name) for name in COORDINATES)
+        self.has_spot, self.has_user = latitude & longitude, flags(pa.array(self.values["user_id"]).is_valid())
         self.faults["only one of latitude and longitude"] = latitude != longitude
         yield from self.check_coordinates()
         self.faults["unreadable coordinates"] &= self.has_spot
@@ -29,7 +30,7 @@ class Queries(Rows):
         self._check_time()
         self.values["kind"] = kinds = words(self.given("kind"), "kind")
         self.faults["unknown kind"] = unknown(kinds, KINDS)
-        self.values |= {"category": self.text("category"), "file": pa.repeat(self.file, len(self.rows))}
+        self.values |= {"category": self.label("category"), "file": pa.repeat(self.file, len(self.rows))}
 
     def _check_time(self) -> None:
         """Each query stands alone, so no other row can prove the order of its day and month."""
@@ -41,9 +42,8 @@ class Queries(Rows):
         order = self.reading.settings.date_order
         one, other = (read_times(values, order or assumed) for assumed in ("day-first", "month-first"))
         seconds = np.fmin(one.seconds, other.seconds)
-        self.faults["unreadable time"] = stated & ~(
-            undated & (seconds >= 0) | (seconds >= EARLIEST) & (seconds < LATEST)
-        )
+        readable = (seconds >= np.where(undated, 0, EARLIEST)) & (seconds < LATEST)
+        self.faults["unreadable time"] = stated & ~readable
         self.faults["date of unclear order"] = abs(one.seconds - other.seconds) > 0
         blank = ~stated | self.faults["unreadable time"]
         self.values["time"] = pa.array(np.where(blank, 0, seconds).astype(np.int64), mask=blank)

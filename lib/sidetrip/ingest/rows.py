@@ -13,7 +13,7 @@ from sidetrip.arrays import Array, table_of
 from sidetrip.config.input import Input
 from sidetrip.engine.counters import counter, counter_of
 from sidetrip.engine.frames import Named
-from sidetrip.ingest.layouts import Role
+from sidetrip.ingest.headers import Matcher, Role
 from sidetrip.ingest.times import DAY
 
 KEY, TEXT, REAL = pa.int64(), pa.string(), pa.float64()
@@ -57,6 +57,11 @@ class Reading:
     part: int = 0
     excluded_users: Array = field(default_factory=lambda: np.zeros(0, np.int64))
     latest: float = field(default_factory=_end_of_tomorrow)
+    strays: range = range(0)
+    """Times too late to be true. They become dates, a day before this range."""
+
+    def matcher(self, path: str) -> Matcher:
+        return Matcher.of(self.role, self.settings, path)
 
     def count(self, what: str, counts: Mapping[str, float] | float) -> Named:
         return counter(f"{what}/{self.label}", counts)

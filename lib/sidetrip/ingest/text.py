@@ -3,20 +3,23 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple, TextIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from sidetrip.config.input import Input
 from sidetrip.errors import InputError
-from sidetrip.ingest.layouts import HEADER_LINES, Layout, Role, find_layout
+from sidetrip.ingest.fields import listed
+from sidetrip.ingest.headers import Matcher
+from sidetrip.ingest.layouts import HEADER_LINES, Layout, find_layout
 
 MAX_LINE = 1 << 20
 MAX_FIELD = 1 << 16
 CHUNK = 24 << 20
+NESTED = ("category", "opening_hours")
+"""The columns that may hold lists or objects."""
 LONG_LINE = f"a line is longer than the limit of {MAX_LINE:,} characters"
 
 
@@ -34,40 +37,64 @@ def next_line(text: TextIO) -> str:
     return line
 
 
+def unless_blank(line: str) -> str | None:
+    if "\0" in line:
+        raise InputError("holds NUL bytes, so it is not text in this encoding: set input.encoding, as to utf-16")
+    return line.rstrip("\r\n").removeprefix("\ufeff") if line.strip("\ufeff \t\r\n") else None
+
+
 def head_of(text: TextIO) -> list[str]:
     """The first lines that are not blank."""
-    lines: list[str] = []
-    while len(lines) < HEADER_LINES and (line := next_line(text)):
-        if "\0" in line:
-            raise InputError("holds NUL bytes, so it is not text in this encoding: set input.encoding, as to utf-16")
-        lines += [line.removesuffix("\n").removeprefix("\ufeff")] if line.strip("\ufeff \t\n") else []
-    return lines
+    lines = filter(None, map(unless_blank, iter(lambda: next_line(text), "")))
+    return list(islice(lines, HEADER_LINES))
 
 
-def layout_of(head: Sequence[str], role: Role, settings: Input) -> Layout | None:
+def layout_of(head: Sequence[str], matcher: Matcher) -> Layout | None:
     """None stands for JSON Lines."""
+    advice = "save it as JSON Lines, with one flat object on each line"
     if re.match(r"\s*\[\s*\{", "".join(head[:2])):
-        raise InputError("is one JSON array: save it as JSON Lines, with an object on each line")
-    return None if head[0].lstrip().startswith("{") else find_layout(head, role, settings)
+        raise InputError(f"is one JSON array: {advice}")
+    if not head[0].lstrip().startswith("{"):
+        return find_layout(head, matcher)
+    indented = not head[0].rstrip().endswith("}") and not any(line.startswith('{"') for line in head[1:2])
+    holds_records = len(head) == 1 and re.search(r"\[\s*\{", head[0])
+    if indented or (holds_records and matcher.missing(list(_record(head[0]) or ()))):
+        raise InputError(f"is one JSON document: {advice}")
+    return None
 
 
-def read_text(text: TextIO, role: Role, settings: Input) -> Iterator[Chunk]:
+def _quotes_close(data: bytes, layout: Layout | None, on_each_line: bool) -> bool:
+    """A quote opens a field only at its start, so the one in `12" Pizza` is a letter."""
+    if layout is None or b'"' not in data:
+        return True
+    ends = rf"{re.escape(layout.separator)}\r\n"
+    inside = r'[^"\n]' if on_each_line else '[^"]'
+    field = rf'(?:"(?:{inside}|"")*")?(?:[^"{ends}][^{ends}]*)?'
+    return bool(pc.match_substring_regex(pa.scalar(data, pa.large_binary()), rf"^{field}(?:[{ends}]{field})*$").as_py())
+
+
+def read_text(text: TextIO, matcher: Matcher) -> Iterator[Chunk]:
     head = head_of(text)
     if not head:
         return
-    layout = layout_of(head, role, settings)
+    layout = layout_of(head, matcher)
     start = "".join(f"{line}\n" for line in head[len(layout.preamble) if layout else 0 :])
-    while piece := start + text.read(CHUNK) + next_line(text):
-        rest: list[str] = []
-        open_quote = piece.count('"') % 2
-        while open_quote and sum(map(len, rest)) < MAX_FIELD and (line := next_line(text)):
-            rest.append(line)
-            open_quote ^= line.count('"') % 2
-        yield parse("".join([piece, *rest]).encode(), layout)
+    while data := (start + text.read(CHUNK) + next_line(text)).encode():
+        closed, rest = _quotes_close(data, layout, on_each_line=False), b""
+        while not closed and len(rest) < MAX_FIELD and (line := next_line(text).encode()):
+            rest += line
+            closed = _quotes_close(b'"' + line, layout, on_each_line=False)
+        yield parse(data + rest, layout, matcher)
         start = ""
 
 
-def parse(data: bytes, layout: Layout | None) -> Chunk:
+def parse_lines(data: bytes, encoding: str, layout: Layout | None, matcher: Matcher) -> Chunk | None:
+    """Lines from anywhere in a file. None if a field runs over the end of one, so that the file cannot be split."""
+    data = data if data.isascii() else data.decode(encoding).removeprefix("\ufeff").encode()
+    return parse(data, layout, matcher) if _quotes_close(data, layout, on_each_line=True) else None
+
+
+def parse(data: bytes, layout: Layout | None, matcher: Matcher) -> Chunk:
     """Whole lines of UTF-8, none of them a title."""
     step = MAX_LINE // 2
     for start in range(0, len(data) - step, step):
@@ -75,7 +102,7 @@ def parse(data: bytes, layout: Layout | None) -> Chunk:
             end = data.find(b"\n", start)
             if len(data[data.rfind(b"\n", 0, start) + 1 : end if end >= 0 else None].decode()) > MAX_LINE:
                 raise InputError(LONG_LINE)
-    chunk = _delimited(data, layout) if layout else _json_lines(data.decode())
+    chunk = _delimited(data, layout) if layout else _json_lines(data.decode(), matcher)
     for name, values in zip(chunk.rows.column_names, chunk.rows.columns, strict=True):
         widest = pc.max(pc.binary_length(values)).as_py() or 0
         if widest > MAX_FIELD:
@@ -112,19 +139,30 @@ def _refuse_open_quotes(rows: pa.Table, ragged: Sequence[str], layout: Layout) -
             raise InputError(f"a quote is not closed, and swallows the rows after {first[:80]!r}")
 
 
-def _json_lines(text: str) -> Chunk:
-    # Numbers stay text: an id of 19 digits fits no float.
-    decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str).decode
+# Numbers stay text: an id of 19 digits fits no float.
+_decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str).decode
+
+
+def _record(line: str) -> dict[str, object] | None:
+    try:
+        record = _decode(line)
+    except (ValueError, RecursionError):
+        return None
+    return record if isinstance(record, dict) else None
+
+
+def _json_lines(text: str, matcher: Matcher) -> Chunk:
     records, ragged = [], []
     for line in filter(str.strip, text.split("\n")):
-        try:
-            record = decode(line)
-        except (ValueError, RecursionError):
-            record = None
-        if isinstance(record, dict):
-            records.append(record)
-        else:
+        if (record := _record(line)) is None:
             ragged.append(line)
-    names = dict.fromkeys(chain.from_iterable(records))
-    columns = {name: [v if isinstance(v := record.get(name), str) else None for record in records] for name in names}
-    return Chunk(pa.table(columns, pa.schema(dict.fromkeys(names, pa.string()))), ragged)
+        else:
+            records.append(record)
+    names = list(dict.fromkeys(chain.from_iterable(records)))
+    nested = {names[place] for column in NESTED for place in matcher.candidates(column, names)}
+
+    def values(name: str) -> list[str | None]:
+        other = listed if name in nested else lambda value: str(value) if isinstance(value, bool) else None
+        return [value if isinstance(value := record.get(name), str) else other(value) for record in records]
+
+    return Chunk(pa.table(list(map(values, names)), schema=pa.schema(dict.fromkeys(names, pa.string()))), ragged)

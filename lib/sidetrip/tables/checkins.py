@@ -13,6 +13,7 @@ from sidetrip.config.rules import Rules, Safety
 from sidetrip.config.settings import Limits
 from sidetrip.engine.counters import COUNTERS, counter, counter_of
 from sidetrip.engine.frames import Named
+from sidetrip.ingest import plausible
 from sidetrip.ingest.inputs import HISTORY
 from sidetrip.ingest.rows import CHECKIN_ROWS, KEY, POI_ROWS, REAL, TEXT
 from sidetrip.ingest.times import Clock
@@ -76,6 +77,7 @@ class ByPoi:
             distinct = distinct.filter(~late)
         early = column(distinct, "time") < self.start
         account += [counter_of("clocks", column(distinct, "clock")), counter("left_out/checkins", early.sum())]
+        account.append(plausible.names(distinct))
         return distinct, listed, private, account
 
     def unsplit(self, batches: pa.Table) -> Iterator[Named]:
@@ -103,7 +105,10 @@ class ByPoi:
 
         pois = _described(rows, listed)
         keys, poi = column(pois, "poi"), np.cumsum(starts_run(column(rows, "poi"))) - 1
-        slot, wall = _zones(pois, poi).slots(column(rows, "time"), column(rows, "clock"))
+        zones = _zones(pois, poi)
+        slot, wall = zones.slots(column(rows, "time"), column(rows, "clock"))
+        yield from plausible.local_hours(zones.names, zones.index[slot >= 0], wall[slot >= 0])
+        yield plausible.places(zones.names, zones.index[starts_run(poi)], pois)
         visits = Visits(len(pois), poi, column(rows, "user"), column(rows, "time"), slot, column(rows, "count"))
         kinds = kinds_of(pois)
         homes = like_a_home(visits) & has_kind(kinds, ["other"]) & ("residence" in self.safety.private_kinds)

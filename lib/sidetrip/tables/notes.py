@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from sidetrip.engine.counters import total
 from sidetrip.ingest.inputs import PARTS
+from sidetrip.ingest.plausible import busy_nights
 from sidetrip.tables.history import History
 
 UNKNOWN_SHOWN, LEAST_UNKNOWN = 5, 3
@@ -28,9 +29,12 @@ def _kinds(history: History) -> Iterator[str]:
 
 def notes_on(history: History) -> Iterator[str]:
     facts, limits = history.facts, history.limits
+    yield from history.read.given.notes_on(history.read.counts)
     yield from _kinds(history)
     if "times of day" not in facts.has:
         yield "The check-ins have no time of day, so there are no hour histograms and lists are not spread over hours."
+    else:
+        yield from busy_nights(history.grouped.counts)
     if len(facts.heavy_users):
         yield (
             f"{len(facts.heavy_users):,} users have over {limits.user_checkins:,} check-ins (limits.user_checkins): "

@@ -18,7 +18,6 @@ from sidetrip.engine.counters import COUNTERS, Counts, total, totals, with_refus
 from sidetrip.engine.frames import Bundle, Named, map_groups, member, union
 from sidetrip.engine.workspace import Workspace
 from sidetrip.errors import InputError
-from sidetrip.ingest.containers import wrong_encoding
 from sidetrip.ingest.inputs import HISTORY, PARTS, Exclusions, Inputs
 from sidetrip.ingest.rows import CHECKED
 from sidetrip.ingest.times import Clock
@@ -42,6 +41,7 @@ class Read:
     staged: DataFrame
     counts: Counts
     step: ByPoi
+    given: Inputs
 
     def __getitem__(self, table: str) -> DataFrame:
         """One of the tables of `FIRST_PASS`."""
@@ -117,19 +117,14 @@ def read(
     partitions = inputs.partitions(limits.shard_bytes)
     step = ByPoi(partitions, safety, rules, limits, exclusions.pois, "pois" in inputs.sources, start, end)
     while True:
-        try:
-            staged = work.stage(_first_pass(inputs, exclusions, step, unsplit))
-        except Exception as error:
-            if "utf-8" not in str(error).lower().replace("utf8", "utf-8") or work.engine.name != "sail":
-                raise
-            names = ", ".join(source.name for source in inputs.sources.values() if source.by_lines)
-            raise InputError(f"{names}: {wrong_encoding(inputs.readings['checkins'].settings)}") from None
+        staged = work.stage(_first_pass(inputs, exclusions, step, unsplit))
         counts = totals(member(staged, "counters"))
         if inputs.learn(counts):
             continue
-        done = Read(frozenset(inputs.sources), staged, counts, step)
+        done = Read(frozenset(inputs.sources), staged, counts, step, inputs)
         try:
             inputs.judge(counts)
+            inputs.judge_places(counts)
         except InputError as error:
             raise Refused(str(error), done) from None
         _refuse_unusable_times(counts, window, inputs.sources["checkins"].name)
@@ -170,4 +165,6 @@ def regrouped(work: Workspace, read: Read, split: DataFrame, held_back: int) -> 
     step = replace(read.step, held_back=held_back)
     batches = union(member(split, "batches"), batches_of(read, "pois", "private"))
     staged = work.stage(grouped(batches, step.partitions, step))
-    return Read(read.inputs, staged, totals(member(staged, "counters")), step)
+    counts = totals(member(staged, "counters"))
+    read.given.judge_places(read.counts | counts)
+    return replace(read, staged=staged, counts=counts, step=step)
