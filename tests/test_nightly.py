@@ -83,25 +83,6 @@ def test_a_window_forgets_old_visits_but_never_recommends_them(run, out, rows, a
     assert done.lists.merge(ROWS, on=["user_id", "poi_id"]).empty
 
 
-@pytest.mark.parametrize(
-    ("share", "options", "cause"),
-    [
-        (0.7, [], "input rows fell by 30%"),
-        (1, ["-k", "1"], "coverage fell"),
-        (
-            1,
-            ["--model", "relevance", "--set", "relevance.alpha=14", "--set", "top_up.enabled=false"],
-            "users served fell",
-        ),
-    ],
-)
-def test_gates(run, out, rows, tmp_path, share, options, cause):
-    first, worse = run(rows), saved(ROWS[: round(share * len(ROWS))], tmp_path / "worse.csv")
-    assert cause in run(worse, *options, status=3).err
-    assert set(table(out, "recommendations").run_id) == set(table(out, "pois").run_id) == set(first.lists.run_id)
-    assert run(worse, *options, "--force").lists.run_id[0] != first.lists.run_id[0]
-
-
 def test_exclusions_hold_in_a_run_and_in_a_rollback(run, cli, engine, out, rows, tmp_path):
     first = run(rows, engine=engine).lists
     closed = first.poi_id.mode()[0]

@@ -37,7 +37,7 @@ RUNS = pa.schema(
     | dict.fromkeys(("rows_read", "rows_used", "rows_repeated", "rows_rejected", "rows_left_out"), WHOLE)
     | {"users": WHOLE, "users_served": WHOLE, "coverage": REAL, "latest_checkin": MOMENT}
     | {"lists_run_id": TEXT, "lists_version": WHOLE, "pois_version": WHOLE, "other_versions": TEXT}
-    | {"retention_days": REAL}
+    | {"retention_days": REAL, "profile": TEXT, "overridden": TEXT}
 )
 EVALUATED_LISTS = pa.schema({"pipeline": TEXT, "user_id": TEXT, "poi_id": TEXT, "rank": pa.int32()})
 EXCLUSIONS = pa.schema({"kind": TEXT, "key": WHOLE})

@@ -1,7 +1,7 @@
 """`sidetrip run`: recommend, check the gates, and publish."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from pyspark.sql import functions as F
@@ -13,8 +13,10 @@ from sidetrip.errors import HeldBack, InputError
 from sidetrip.evaluation import realised
 from sidetrip.evaluation.statistics import Row, rows_of, totals_of
 from sidetrip.progress import Progress
-from sidetrip.store import gates
+from sidetrip.store.gates import checks
+from sidetrip.store.gates.nights import Tonight, recent_runs
 from sidetrip.store.journal import Journal
+from sidetrip.tables.profile import Profile
 
 PREVIOUS = "previous lists"
 
@@ -25,12 +27,16 @@ def run(checkins: str, output: str, config: Config, progress: Progress, force: b
         as_of, record = config.window.as_of, journal.record
         exclusions = exclusions_of(journal)
         store_exclusions(journal, exclusions)
-        _hold(journal, gates.older_date(as_of, journal.tables.published()), force)
+        recent = recent_runs(journal.tables)
+        _hold(journal, checks.of_date(as_of, recent), force)
         history = whole_history(journal.work, inputs, exclusions, config)
         record |= history.read.rows | {"users": history.facts.listed_users}
         if history.facts.latest:
             record["latest_checkin"] = datetime.fromtimestamp(history.facts.latest, UTC)
-        _hold(journal, gates.stale_export(as_of, history.hours, config.gates), force)
+        profile = Profile.of(history.grouped.counts, history.facts, len(exclusions.users))
+        record["profile"] = profile.model_dump_json()
+        tonight = Tonight(record, profile, history.grouped.counts, config.gates)
+        _hold(journal, checks.of_input(tonight, recent), force)
         made = recommend(history, pipeline, config)
         with progress.stage("measure"):
             metrics = _measure(journal, made)
@@ -38,21 +44,22 @@ def run(checkins: str, output: str, config: Config, progress: Progress, force: b
             raise InputError(f"no list can be made: {_why_empty(config)}")
         with journal.turn():
             with progress.stage("publish"):
-                published = journal.tables.published()
+                recent = recent_runs(journal.tables)  # another job may have published meanwhile
                 journal.write("metrics", metrics, "append")
-                _hold(
-                    journal, [*gates.older_date(as_of, published), *gates.falls(record, published, config.gates)], force
-                )
+                _hold(journal, checks.of_input(tonight, recent) | checks.of_lists(tonight, recent), force)
                 store_rejected(journal, history.read)
                 journal.publish(made.tables, journal.id)
             return close(journal, metrics)
 
 
-def _hold(journal: Journal, reasons: Iterable[str], force: bool) -> None:
-    if text := "; ".join(reasons):
+def _hold(journal: Journal, reasons: Mapping[str, str], force: bool) -> None:
+    overridden = json.loads(journal.record.get("overridden", "[]"))
+    reasons = {gate: reason for gate, reason in reasons.items() if gate not in (*overridden, *journal.config.gates.off)}
+    if text := "; ".join(reasons.values()):
         if not force:
             raise HeldBack(f"held back, and nothing was replaced: {text}. Use --force to publish all the same")
         journal.work.progress.note(f"--force overrode a gate: {text}.")
+        journal.record["overridden"] = json.dumps([*overridden, *reasons])
 
 
 def _measure(journal: Journal, made: Recommended) -> list[Row]:

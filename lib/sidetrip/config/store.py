@@ -1,8 +1,12 @@
 """Settings of the output folder: whom it leaves out, what holds a run back, and how long it keeps things."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from sidetrip.config.settings import Location, Settings
+
+GateName = Literal["as_of", "last_day", "age", "times", "ids", "rows", "doubles", "categories", "positions", "lists"]
 
 
 class Exclude(Settings):
@@ -14,9 +18,12 @@ class Exclude(Settings):
 
 class Gates(Settings):
     max_fall: float = Field(0.3, gt=0, le=1)
-    """A fall of this share in input rows, users served or coverage holds the run back."""
+    """A fall of this share holds the run back: in input rows, rows that are not doubles, POIs with a category, POIs
+    that have not moved, users served or coverage."""
     min_last_day: float = Field(0.3, ge=0, le=1)
     """With `--as-of`, the share of a usual day's check-ins that the last day must reach."""
+    off: tuple[GateName, ...] = ()
+    """Gates that never hold a run back, such as `["ids"]` if every export has new pseudonyms."""
 
 
 class Store(Settings):

@@ -19,7 +19,7 @@ from sidetrip.ingest.rows import CHECKIN_ROWS, KEY, POI_ROWS, REAL, TEXT
 from sidetrip.ingest.times import Clock
 from sidetrip.keys import distinct_ids, scrambled
 from sidetrip.signals.hours import DAY, HOUR, counted, folded
-from sidetrip.tables import users
+from sidetrip.tables import profile, users
 from sidetrip.tables._packed import pack_by, unpack
 from sidetrip.tables.clean import Zones, describe, reject_unknown_pois, without_repeats
 from sidetrip.tables.safety import called_private, has_kind, is_destination, kinds_of, like_a_home
@@ -134,6 +134,7 @@ class ByPoi:
         yield counter_of("latest", np.array([visits.time.max(initial=0)]))
         yield counter_of("slots", slot, visits.count)
         yield counter_of("pois by visitors", visits.visitors)
+        yield from profile.counters(pois, visits, rows["user_id"], safe)
 
     def _to_users(self, table: str, rows: pa.Table) -> Named:
         return "batches", pack_by("user", table, rows, self.partitions)

@@ -1,0 +1,1 @@
+"""Reasons to keep yesterday's lists."""
