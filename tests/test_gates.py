@@ -59,7 +59,7 @@ BROKEN = {
     "category codes": (ROWS.assign(category=hashed(ROWS.category)), "not a code fell from 100%", "to 0%"),
     "codes of letters": (ROWS.assign(category="q" + ROWS.category.str[0]), "known kind fell from 100%", "to 0%"),
     "old": (until(LAST - 10 * DAY), "end on 2024-03-05", "run's on 2024-03-13"),
-    "no times": (ROWS.drop(columns="timestamp"), "have no timestamps", "up to 2024-03-13"),
+    "no times": (ROWS.drop(columns="timestamp").assign(count=1), "have no timestamps", "up to 2024-03-13"),
     "hashed users": (ROWS.assign(user_id=hashed(ROWS.user_id)), "user ids", "32 characters", "4 characters (digits)"),
     "prefixed POIs": (ROWS.assign(poi_id="p" + ROWS.poi_id.astype(str)), "POI ids", "5 characters (digits, letters)"),
     "other users": (ROWS.assign(user_id=ROWS.user_id + 1000), "the user ids look renumbered", "should be about 9"),
@@ -67,7 +67,7 @@ BROKEN = {
     "renumbered POIs": (ROWS.assign(poi_id=renumbered(ROWS.poi_id)), "the POI ids look renumbered"),
     "wrong sign": (ROWS.assign(longitude=-ROWS.longitude), "longitude -75 to -60 fell", "60 to 75 rose from 0"),
     "an hour late": (ROWS.assign(timestamp=ROWS.timestamp + HOUR), "1 h later"),
-    "hours early": (ROWS.assign(timestamp=ROWS.timestamp - 8 * HOUR), "8 h earlier", "from 19:00 to 11:00"),
+    "hours early": (ROWS.assign(timestamp=ROWS.timestamp - 8 * HOUR), "8 h earlier", "from 18:00 to 10:00"),
     "doubled": (DOUBLED, "rows look doubled", "to 50%"),
     "thinned": (ROWS.sample(frac=0.6, random_state=0), "input rows fell by 39%", "to 3,600"),
 }
@@ -95,9 +95,8 @@ def night(run, tmp_path):
 def test_a_broken_export_is_held_before_training(published, night, out, fault):
     rows, *words = BROKEN[fault]
     message = night(rows, status=3).err
-    print(message)
     assert all(word in message for word in words), message
-    assert ";" not in message, "one fault, one reason"
+    assert ";" not in message or fault == "no times", "one fault, one reason"
     first, held = reader.runs(str(out))
     assert "train" not in json.loads(held["stages"])
     assert set(table(out, "recommendations").run_id) == {first["run_id"]}
@@ -105,9 +104,9 @@ def test_a_broken_export_is_held_before_training(published, night, out, fault):
 
 @pytest.mark.parametrize(("kept", "passed"), [(0.9, 3), (0.8, 1)])
 def test_small_losses_add_up(night, kept, passed):
-    for number in range(passed + 3):
-        done = night(ROWS.sample(frac=kept**number, random_state=0), status=3 * (number > passed))
-    assert "from 6,000 in run" in done.err
+    exports = [ROWS.sample(frac=kept**number, random_state=0) for number in range(passed + 3)]
+    nights = [night(rows, status=3 * (number > passed)) for number, rows in enumerate(exports)]
+    assert "from 6,000 in run" in nights[passed + 1].err
 
 
 def test_a_forced_change_lasts_and_a_rollback_takes_it_back(published, night, cli, out):

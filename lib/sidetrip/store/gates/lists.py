@@ -7,7 +7,7 @@ from sidetrip.store.gates.nights import Published, Tonight, fall
 from sidetrip.store.recovery import Record
 
 NOT_OF_THE_LISTS = {"engine", "keep", "input", "exclude", "gates", "store", "limits", "evaluate", "tune"}
-MANY_OPT_OUTS = 0.1
+MANY_OPT_OUTS, MUCH_GROWTH = 0.1, 1.2
 
 
 def _settings(record: Record) -> dict[str, Any]:
@@ -25,9 +25,9 @@ def poorer_lists(tonight: Tonight, recent: list[Published]) -> str | None:
     if fall(now["users_served"] + opted_out, before["users_served"]) >= limit:
         reasons.append(_fell("users served", now["users_served"], before["users_served"], ","))
     # Coverage also falls when POIs are added, or when fewer users are due a list.
-    growth = max(tonight.profile.ids["POI"].count / run.profile.ids["POI"].count, 1)
+    same_pois = tonight.profile.ids["POI"].count < MUCH_GROWTH * run.profile.ids["POI"].count
     same_users = opted_out < MANY_OPT_OUTS * before["users_served"]
-    if same_users and fall(now["coverage"] * growth, before["coverage"]) >= limit:
+    if same_pois and same_users and fall(now["coverage"], before["coverage"]) >= limit:
         reasons.append(_fell("coverage", now["coverage"], before["coverage"], ".3g"))
     return "; ".join(reasons) or None
 
