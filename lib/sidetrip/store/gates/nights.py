@@ -62,7 +62,9 @@ class Published:
 
 def recent_runs(tables: Tables) -> list[Published]:
     """The run whose lists are published, then the one that it replaced, and so on: none that was rolled back."""
-    runs, replaced, current = {}, {}, None
+    runs: dict[str, Published] = {}
+    replaced: dict[str, str | None] = {}
+    current = None
     for run in publications(tables):
         if run["kind"] == "run":
             runs[run["run_id"]], replaced[run["run_id"]] = Published(run), current
