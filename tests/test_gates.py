@@ -143,6 +143,12 @@ def test_lists_are_judged_against_like_settings(published, night, tmp_path):
     night(ROWS, "--model", "relevance", "--set", "relevance.alpha=9", "--set", "top_up.enabled=false")
 
 
+def test_a_festival_may_narrow_the_lists(published, night, tmp_path):
+    closed = saved(ROWS[["poi_id"]].drop_duplicates().query("poi_id > 5003"), tmp_path / "closed.csv")
+    crowd = ROWS[:400].assign(timestamp=ROWS.timestamp.max() - HOUR)
+    night(pd.concat([ROWS, crowd]), "--exclude-pois", closed)
+
+
 def test_fewer_users_served(published, night):
     assert "users served fell by 50%, from 200 to 100" in (
         night(ROWS.assign(user_id=ROWS.user_id // 2 * 2), "--set", 'gates.off=["ids"]', status=3).err

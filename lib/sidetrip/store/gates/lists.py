@@ -4,10 +4,11 @@ import json
 from typing import Any
 
 from sidetrip.store.gates.nights import Published, Tonight, fall
+from sidetrip.store.gates.times import last_and_usual_day
 from sidetrip.store.recovery import Record
 
 NOT_OF_THE_LISTS = {"engine", "keep", "input", "exclude", "gates", "store", "limits", "evaluate", "tune"}
-MANY_OPT_OUTS, MUCH_GROWTH = 0.1, 1.2
+MANY_OPT_OUTS, MUCH_GROWTH, SURGE = 0.1, 1.2, 2
 
 
 def _settings(record: Record) -> dict[str, Any]:
@@ -24,10 +25,12 @@ def poorer_lists(tonight: Tonight, recent: list[Published]) -> str | None:
     opted_out = max(tonight.profile.excluded_users - run.profile.excluded_users, 0)
     if fall(now["users_served"] + opted_out, before["users_served"]) >= limit:
         reasons.append(_fell("users served", now["users_served"], before["users_served"], ","))
-    # Coverage also falls when POIs are added, or when fewer users are due a list.
+    # Coverage also falls when POIs are added, fewer users are due a list, or a festival makes a few POIs trend.
     same_pois = tonight.profile.ids["POI"].count < MUCH_GROWTH * run.profile.ids["POI"].count
     same_users = opted_out < MANY_OPT_OUTS * before["users_served"]
-    if same_pois and same_users and fall(now["coverage"], before["coverage"]) >= limit:
+    last, usual = last_and_usual_day(tonight.hours, tonight.profile.last_hour + 1)
+    surge = 0 < SURGE * usual < last
+    if same_pois and same_users and not surge and fall(now["coverage"], before["coverage"]) >= limit:
         reasons.append(_fell("coverage", now["coverage"], before["coverage"], ".3g"))
     return "; ".join(reasons) or None
 

@@ -7,6 +7,7 @@ import numpy as np
 from sidetrip.arrays import shares
 from sidetrip.signals.hours import HOUR, HOURS
 from sidetrip.store.gates.nights import Published, Tonight, day_of
+from sidetrip.tables.facts import Histogram
 from sidetrip.tables.profile import by_hour_of_day
 from sidetrip.tables.reading import end_of
 
@@ -24,13 +25,18 @@ def older_date(as_of: date | None, published: Published) -> str | None:
     return None
 
 
+def last_and_usual_day(hours: Histogram, end: int) -> tuple[int, float]:
+    """The check-ins of the 24 hours before `end`, and the median of the days before those."""
+    ends = end - HOURS * np.arange(USUAL_DAYS + 1)
+    last, *before = (hours.total(one - HOURS, one) for one in ends.tolist() if one > hours.keys[0])
+    return last, float(np.median(before)) if before else 0
+
+
 def last_day(tonight: Tonight) -> str | None:
     as_of, hours, least = tonight.record["as_of"], tonight.hours, tonight.gates.min_last_day
     if as_of is None or not least:
         return None
-    ends = end_of(as_of) // HOUR - HOURS * np.arange(USUAL_DAYS + 1)
-    last, *before = (hours.total(end - HOURS, end) for end in ends.tolist() if end > hours.keys[0])
-    usual = float(np.median(before)) if before else 0
+    last, usual = last_and_usual_day(hours, end_of(as_of) // HOUR)
     if not last:
         return f"the export is stale: it has no check-in on {as_of}, and its last is on {day_of(int(hours.keys[-1]))}"
     if last < min(least * usual, usual - CHANCE * np.sqrt(usual)):
