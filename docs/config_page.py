@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sidetrip.config.registry import Config
 from sidetrip.config.settings import Settings
+from sidetrip.config.shelves import Shelf
 
 PAGE = Path(__file__).with_name("config.md")
 START = "## Settings\n"
@@ -21,6 +22,7 @@ def _rows(settings: Settings) -> Iterator[str]:
 
 def rewritten(page: str) -> str:
     groups = {"Top level": Config()} | {f"`[{name}]`": part for name, part in Config() if isinstance(part, Settings)}
+    groups["`[shelves.NAME]`"] = Shelf()
     tables = (
         f"\n### {title}\n\n| Key | Default | Meaning |\n|---|---|---|\n{rows}\n"
         for title, settings in groups.items()

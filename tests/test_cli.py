@@ -69,7 +69,7 @@ def test_bad_settings_are_named_before_anything_starts(cli, city, out, options, 
 
 
 def test_the_nightly_config_states_the_defaults():
-    assert load(ROOT / "conf/nightly.toml").model_dump() == Config().model_dump()
+    assert load(ROOT / "conf/nightly.toml").model_dump(exclude={"shelves"}) == Config().model_dump(exclude={"shelves"})
 
 
 @pytest.mark.parametrize("name", ["rows.csv", "rows.csv.gz", "rows.parquet"])

@@ -60,7 +60,6 @@ def test_bad_queries_are_rejected_one_by_one():
         "q,u1,40.7,,,,,": "only one of latitude and longitude",
         "q,,north,1,,,,": "unreadable coordinates",
         "q,,95,1,,,,": "coordinates out of range",
-        "q,,,,,,food,": "neither a user nor a spot",
         "q,u1,,,-1,,,": "unreadable max_km",
         "q,u1,,,,25:00,,": "unreadable time",
         "q,u1,,,,03/04/2024,,": "date of unclear order",

@@ -2,9 +2,10 @@ import subprocess
 import sys
 from datetime import datetime
 
+import numpy as np
 import pytest
 
-from sidetrip.signals.opening import is_readable, open_at, open_during
+from sidetrip.signals.opening import EPOCH, MINUTE, are_open, is_readable
 
 OFFICE = "Mo-Fr 09:00-17:00"
 PANICS = "(dusk+24:00)-(sunset+10:00)"
@@ -13,6 +14,15 @@ PANICS = "(dusk+24:00)-(sunset+10:00)"
 def at(clock, day="2024-06-03"):
     """On a Monday, unless the day is given."""
     return datetime.fromisoformat(f"{day} {clock}")
+
+
+def open_during(text, start, end):
+    start, end = (np.array([(moment - EPOCH) // MINUTE]) for moment in (start, end))
+    return bool(are_open([text], np.array([0]), start, end)[0])
+
+
+def open_at(text, moment):
+    return open_during(text, moment, moment + MINUTE)
 
 
 @pytest.mark.parametrize(
@@ -40,13 +50,13 @@ def test_open_at(text, moment, expected):
     ("start", "end", "expected"),
     [
         ("06:00", "09:00", False),
-        ("06:00", "09:01", True),
-        ("06:00", "22:00", True),
-        ("17:00", "22:00", False),
-        ("12:00", "12:00", False),
+        ("08:00", "10:00", True),
+        ("07:59", "09:59", False),
+        ("14:00", "23:00", True),
+        ("14:01", "23:00", False),
     ],
 )
-def test_a_window_holds_its_start_but_not_its_end(start, end, expected):
+def test_a_place_must_be_open_for_half_of_a_span_or_for_three_hours(start, end, expected):
     assert open_during(OFFICE, at(start), at(end)) is expected
 
 

@@ -61,9 +61,9 @@ def test_links_are_the_strongest_walks(visited, most):
         return Visited.of(matrix.sum(axis=1), np.nonzero(matrix)[1], np.zeros(matrix.sum()))
 
     pois, went = np.arange(6), rows_of(visited)
-    now = Moment.of(went, visited.sum(axis=1), 1.0)
+    now = Moment.of(went, visited.sum(axis=1), 1e6)
     others, values = strongest_links(rows_of(visited.T), went, now, pois, pois, 6, 1, most)
-    source, other, (together, walk, _) = np.nonzero(others >= 0)[0], others[others >= 0], values[others >= 0].T
+    source, other, (together, walk) = np.nonzero(others >= 0)[0], others[others >= 0], values[others >= 0].T
     shared = visited.T.astype(int) @ visited * (1 - np.eye(6, dtype=int))
     steps = visited / np.maximum(visited.sum(axis=1, keepdims=True), 1)
     expected = (shared >= 2) * (visited.T @ steps) / np.maximum(visited.sum(axis=0), 1)[:, None]

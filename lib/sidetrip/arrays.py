@@ -139,11 +139,17 @@ def share_of_highest(run: Array, values: Array) -> Array:
     return np.divide(values, highest, out=np.zeros_like(values), where=highest != 0)
 
 
+def share_of_run(values: Array, starts: Array) -> Array:
+    """Each value over the sum of its run, or 0. `starts` has the index at which each run begins."""
+    sums = np.add.reduceat(values, starts)
+    return values / np.repeat(np.where(sums == 0, 1, sums), np.diff(starts, append=len(values)))
+
+
 def crosstab(rows: Array, columns: Array, shape: tuple[int, int], weights: Array | None = None) -> Array:
     """A dense table of counts. Entries with a negative row or column are left out."""
     known = (rows >= 0) & (columns >= 0)
-    cells = rows[known].astype(np.int64) * shape[1] + columns[known]
-    return np.bincount(cells, None if weights is None else weights[known], shape[0] * shape[1]).reshape(shape)
+    cells = np.where(known, rows.astype(np.int64, copy=False) * shape[1] + columns + 1, 0)
+    return np.bincount(cells, weights, shape[0] * shape[1] + 1)[1:].reshape(shape)
 
 
 def sparse(rows: Array, columns: Array, shape: tuple[int, int], values: Array | None = None) -> csr_array:

@@ -56,7 +56,7 @@ class Block:
 
     def __init__(self, number: int, pois: pa.Table, tables: Mapping[str, pa.Table], facts: Facts, now: int) -> None:
         self.number, self.tables, self.facts, self.now = number, tables, facts, now
-        self.pois = Pois(pois, facts)
+        self.pois = Pois(pois)
         self._cache: dict[Hashable, Any] = {}
 
         self._own_rows = tables["users"].sort_by("user").combine_chunks()

@@ -5,22 +5,23 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from sidetrip.blocks.block import Block
 from sidetrip.blocks.plan import Plan
 from sidetrip.blocks.reach import MOST_FRIENDS, Reach
 from sidetrip.engine.counters import with_refusals
-from sidetrip.engine.frames import Bundle, Named, map_cogroups, stack, union, unstack
+from sidetrip.engine.frames import Bundle, Named, fetch, map_cogroups, stack, union, unstack
+from sidetrip.signals.geo import RADII_KM
 from sidetrip.signals.hours import SLOTS
-from sidetrip.tables.favourites import CUBE, RADII_KM, in_patches, patches_around
+from sidetrip.tables.favourites import CUBE, IN_VIEW, in_patches, patches_around
 from sidetrip.tables.history import History
 from sidetrip.tables.hours import histograms
 from sidetrip.tables.users import AREA, CHECKIN_ARRAYS
 
 OWN_COLUMNS = ("block", "user", "user_id", *AREA, *CHECKIN_ARRAYS, "earlier", "truth")
-UNUSED_OF_POIS = ("as_of", "position", "slots")
+WORK_PER_SENT_POI = 250
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,10 @@ class Blocks:
         return replace(self, users=stage(self.users), pois=stage(self.pois), beside=beside)
 
 
+def _widest() -> list[Column]:
+    return [F.max(name).alias(name) for name in IN_VIEW]
+
+
 def to_every_block(history: History, plan: Plan, rows: DataFrame) -> DataFrame:
     blocks = history.work.spark.range(plan.blocks, numPartitions=1).select(F.col("id").cast("int").alias("block"))
     return F.broadcast(blocks).crossJoin(rows)
@@ -54,10 +59,6 @@ class Gathering:
     history: History
     plan: Plan
     reach: Reach
-    spots: DataFrame | None = None
-    """`block`, `latitude` and `longitude` of places to look around from, beside the users' areas."""
-    sources: DataFrame | None = None
-    """`block` and `poi` of POIs whose links are wanted, beside the users' own."""
 
     @property
     def _training(self) -> bool:
@@ -70,7 +71,7 @@ class Gathering:
 
     @property
     def _pois(self) -> DataFrame:
-        return self.history.earlier_pois if self._training else self.history.pois
+        return self.history.pois_by_moment.where(F.col("as_of").isin(*self.plan.moments))
 
     def _to_all(self, rows: DataFrame) -> DataFrame:
         rows = to_every_block(self.history, self.plan, rows)
@@ -80,7 +81,9 @@ class Gathering:
         """Each block's rows with the wanted keys, as of its own moment."""
         if "as_of" in rows.columns:
             wanted, keys = wanted.select("*", self.plan.as_of), (*keys, "as_of")
-        return wanted.join(rows, list(keys), "inner")
+            rows = rows.where(F.col("as_of").isin(*self.plan.moments))
+        facts = self.history.facts
+        return fetch(wanted, rows, keys, self.plan.blocks * max(facts.pois, facts.listed_users))
 
     def _of_own_users(self, rows: DataFrame) -> DataFrame:
         return self._join(self.plan.users.select("block", "user"), rows, "user")
@@ -88,7 +91,9 @@ class Gathering:
     @cached_property
     def _own_pois(self) -> DataFrame:
         own = self.plan.users.select("block", F.explode("visited").alias("poi"))
-        return (own if self.sources is None else union(own, self.sources)).distinct()
+        if "sources" in self.plan.extras:
+            own = union(own, self.plan.extras["sources"].select("block", "poi"))
+        return own.distinct()
 
     def _of_own_pois(self, rows: DataFrame) -> DataFrame:
         return (self._to_all(rows) if self._whole else self._join(self._own_pois, rows, "poi")).drop("as_of")
@@ -112,48 +117,48 @@ class Gathering:
         return self._join(union(*people).distinct(), self.history.users, "user") if people else None
 
     def _around(self, pois_in_patches: DataFrame, radii: tuple[float, ...]) -> DataFrame:
-        if self._whole:
-            return self._to_all(pois_in_patches)
-        spots = self.plan.users.select("block", "latitude", "longitude")
-        spots = spots if self.spots is None else union(spots, self.spots)
+        located = (rows for rows in (self.plan.users, *self.plan.extras.values()) if "latitude" in rows.columns)
+        spots = union(*(rows.select("block", "latitude", "longitude") for rows in located)).dropna()
         return self._join(patches_around(spots, radii), pois_in_patches, *CUBE)
 
-    def _favourites(self) -> DataFrame:
-        """`in_view_km` is how far off a POI is offered by its category, and `leads_km` over all categories."""
-        found = self.history.favourites(self._pois)
-        found = self._around(found if self.reach.every_category else found.where("leads"), RADII_KM)
-        leads_km = F.when(F.col("leads"), F.col("radius_km")).otherwise(0.0)
-        return found.select("block", "poi", F.col("radius_km").alias("in_view_km"), leads_km.alias("leads_km"))
-
-    def _wanted_pois(self, tables: dict[str, DataFrame], others: DataFrame | None) -> Iterable[DataFrame]:
-        """`block` and `poi`, any number of times."""
-        pois, reach = self._pois, self.reach
+    def _all_offered(self) -> DataFrame:
+        """Every POI that may be recommended, for every block, and the others that its users have visited."""
+        pois = unseen = self._pois.withColumns(dict.fromkeys(IN_VIEW, F.lit(0.0)))
+        if self.reach.favourites:
+            in_view = self.history.favourites(self._pois).groupBy("as_of", "poi").agg(*_widest())
+            pois = self._pois.join(F.broadcast(in_view), ["as_of", "poi"], "left").fillna(0.0, list(IN_VIEW))
         if self._whole:
-            yield self._to_all(pois.select("poi", "as_of"))
-            return
-        yield self._own_pois
+            return self._to_all(pois)
+        return union(
+            self._to_all(pois.where("allowed")), self._join(self._own_pois, unseen.where("NOT allowed"), "poi")
+        )
+
+    def _only_wanted(self, tables: dict[str, DataFrame], others: DataFrame | None) -> DataFrame:
+        reach, wanted = self.reach, [self._own_pois]
         if "affinity" in tables:
-            yield tables["affinity"].select("block", F.explode("other").alias("poi"))
+            wanted.append(tables["affinity"].select("block", F.explode("other").alias("poi")))
         if "candidates" in tables:
-            yield tables["candidates"]
+            wanted.append(tables["candidates"])
         if others is not None:
-            yield others.select("block", F.explode("target").alias("poi"))
+            wanted.append(others.select("block", F.explode("target").alias("poi")))
         if reach.popular:
-            yield self._to_all(self.history.most_visited(reach.popular))
+            wanted.append(self._to_all(self.history.most_visited(reach.popular)))
         if reach.nearby_km:
             radii = (reach.nearby_km,)
-            yield self._around(in_patches(pois, radii).select("poi", "as_of", *CUBE), radii)
+            wanted.append(self._around(in_patches(self._pois, radii).select("poi", "as_of", *CUBE), radii))
+        wanted = [rows.select("block", "poi").withColumns(dict.fromkeys(IN_VIEW, F.lit(0.0))) for rows in wanted]
+        if reach.favourites:
+            wanted.append(self._around(self.history.favourites(self._pois), RADII_KM).select("block", "poi", *IN_VIEW))
+        return self._join(union(*wanted).groupBy("block", "poi").agg(*_widest()), self._pois, "poi")
 
     def _poi_rows(self, tables: dict[str, DataFrame], others: DataFrame | None) -> DataFrame:
-        unseen = {name: F.lit(0.0) for name in ("in_view_km", "leads_km")}
-        wanted = [rows.select("block", "poi").withColumns(unseen) for rows in self._wanted_pois(tables, others)]
-        if self.reach.favourites:
-            wanted.append(self._favourites())
-        once = union(*wanted).groupBy("block", "poi").agg(*(F.max(name).alias(name) for name in unseen))
-        return self._join(once, self._pois, "poi").drop(*UNUSED_OF_POIS)
+        """Where all that may be recommended fit into a block, sending them is cheaper than finding the wanted."""
+        fit = self.history.facts.offered_pois * WORK_PER_SENT_POI <= self.history.limits.block_work
+        rows = self._all_offered() if fit or self._whole else self._only_wanted(tables, others)
+        return rows.drop("as_of", "position", "slots", *(() if self.reach.slots else ("public_slots",)))
 
     def blocks(self) -> Blocks:
-        history, reach, tables = self.history, self.reach, {}
+        history, reach, tables = self.history, self.reach, dict(self.plan.extras)
         if reach.links:
             tables["affinity"] = self._affinity()
         if reach.seldom:

@@ -8,23 +8,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sidetrip.arrays import Array, coded, column, matrix_of
+from sidetrip.signals import opening
 from sidetrip.signals.geo import unit_vectors
 from sidetrip.signals.hours import HOURS, SLOTS
-from sidetrip.tables.facts import Facts
 
 
 class Pois:
     """Numbered in the order of their ids: the lower number wins a tie."""
 
-    def __init__(self, rows: pa.Table, facts: Facts) -> None:
+    def __init__(self, rows: pa.Table) -> None:
         self.rows = rows = rows.take(pc.sort_indices(rows["poi_id"])).combine_chunks()
-        self._facts, self._columns = facts, dict[str, Array]()
+        self._columns: dict[str, Array] = {}
         self.key, self.visitors, self.allowed = self["poi"], self["visitors"], self["allowed"]
         self.latitude, self.longitude = self["latitude"], self["longitude"]
         self.point = unit_vectors(self.latitude, self.longitude)
         self.hours = matrix_of(rows, "hours", HOURS)
         """Check-ins in each local hour."""
         self.category, self.categories = coded(rows["category"])
+        self.kind = coded(rows["kind"])[0].astype(np.int64)
         self._index = pd.Index(self.key)
 
     def __len__(self) -> int:
@@ -47,6 +48,14 @@ class Pois:
 
     @cached_property
     def public_slots(self) -> Array:
-        """The share of visitors in each slot, in the form that is nobody's routine."""
-        own = matrix_of(self.rows, "visitor_slots", SLOTS)
-        return self._facts.public_slots(own, self.category, self.categories)
+        """The share of visitors in each slot. See `Reach.slots`."""
+        return matrix_of(self.rows, "public_slots", SLOTS)
+
+    @cached_property
+    def _opening_hours(self) -> tuple[Array, list[str]]:
+        return coded(self.rows["opening_hours"])
+
+    def are_open(self, pois: Array, spans: Array) -> Array:
+        """Each in its own span of local minutes."""
+        code, texts = self._opening_hours
+        return opening.are_open(texts, code[pois], spans[:, 0], spans[:, 1])

@@ -13,9 +13,7 @@ class Reach:
     links: int = 0
     """This many of the strongest links from each of a user's POIs, and the POIs that they lead to."""
     favourites: bool = False
-    """The leading favourites in view from a user's area."""
-    every_category: bool = False
-    """The favourites of every category too."""
+    """The favourites in view from a user's area."""
     alpha: int = 0
     """The visits of all who share this many POIs with a user; 0 for nobody's."""
     seldom: bool = False
@@ -28,6 +26,8 @@ class Reach:
     """The POIs this close to a user's area."""
     histograms: bool = False
     """Mo's hour histograms."""
+    slots: bool = False
+    """Each POI's share of visitors by slot."""
     everyone: bool = False
     """The whole history."""
 

@@ -7,17 +7,31 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from sidetrip.arrays import Array, column, lookup
+from sidetrip.arrays import Array, column, lookup, shares
 from sidetrip.blocks.block import Block
 from sidetrip.blocks.view import View
 from sidetrip.config.rules import is_among
+from sidetrip.signals import hours
 from sidetrip.signals.geo import km_between, unit_vectors
 from sidetrip.signals.ranking import top_in_runs
 
 NOBODY = -1
+SLOT_PRIOR, HOUR_SPILL, DAY_SPILL = 15, 0.27, 0.4
 
 Test = Callable[["Request", Array, Array], Array]
 """True for each pair of a row and a POI that stays."""
+
+
+def _chances_by_slot(block: Block) -> Array:
+    """Slots by POIs. One hour has too few visitors to go by, so it leans on the category, the hours beside it and the
+    other sort of day."""
+    pois = block.pois
+    of_category = block.facts.category_slots(pois.categories)[pois.category]
+    own = hours.shrunk(pois.public_slots * pois.visitors[:, None].astype(np.float32), of_category, SLOT_PRIOR)
+    days = hours.smoothed(own.reshape(len(pois), 2, hours.HOURS), HOUR_SPILL)
+    shape_of_any_day = shares(days.sum(axis=1, keepdims=True)).astype(np.float32)
+    days = (1 - DAY_SPILL) * days + DAY_SPILL * shape_of_any_day * days.sum(axis=2, keepdims=True)
+    return np.ascontiguousarray(days.reshape(len(pois), hours.SLOTS).T, np.float32)
 
 
 @dataclass(frozen=True)
@@ -27,9 +41,16 @@ class Wish:
     kinds: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
     slots: tuple[int, ...] = ()
+    spans: tuple[tuple[int, int], ...] = ()
+    """Starts and ends in local minutes since 1970: a POI must be open in each."""
+
+    @property
+    def selection(self) -> "Wish":
+        """The part that rules POIs out."""
+        return replace(self, slots=())
 
     def wanted(self, block: Block) -> Array:
-        """By POI: whether it may be recommended, and is of the kinds and categories."""
+        """By POI: whether it may be recommended, is of the kinds and categories, and is open."""
 
         def work_out() -> Array:
             pois, wanted = block.pois, block.pois.allowed
@@ -38,15 +59,18 @@ class Wish:
             if self.categories:
                 named = [is_among(name, self.categories) for name in pois.categories]
                 wanted = wanted & np.array([*named, False])[pois.category]
+            for span in self.spans:
+                wanted = wanted & pois.are_open(np.arange(len(pois)), np.broadcast_to(span, (len(pois), 2)))
             return wanted
 
-        return block.cached(("wanted", self.kinds, self.categories), work_out)
+        return block.cached(("wanted", self.selection), work_out)
 
     def timeliness(self, block: Block) -> Array:
-        """By POI: the share of its visitors that come in the slots."""
+        """By POI: the chance that a visit falls in the slots."""
         if not self.slots or "times of day" not in block.facts.has:
             return np.ones(len(block.pois), np.float32)
-        return block.cached(self.slots, lambda: block.pois.public_slots[:, self.slots].sum(axis=1, dtype=np.float32))
+        by_slot = block.cached("chances by slot", lambda: _chances_by_slot(block))
+        return block.cached(self.slots, lambda: by_slot[list(self.slots)].sum(axis=0))
 
 
 @dataclass
@@ -64,8 +88,10 @@ class Request:
     filters: Sequence[Test] = ()
     is_at_home: bool = False
     """Whether the spots are the users' own areas."""
-    by_category: bool = False
-    """Whether the favourites of every category are in view, as they are for a narrow request."""
+    is_main: bool = True
+    """Whether it is for the main lists, and not for a shelf or queries."""
+    spans: Array | None = None
+    """Rows by start and end, in local minutes since 1970: when a POI must be open."""
 
     @classmethod
     def at_home(cls, block: Block, users: Array, pool: int, max_km: float | None = None) -> "Request":
@@ -75,7 +101,8 @@ class Request:
         return cls(block, users, spots, np.fmin(column(about, "max_km"), max_km or np.inf), pool, is_at_home=True)
 
     def __getitem__(self, rows: Array) -> "Request":
-        return replace(self, users=self.users[rows], spots=self.spots[rows], limits_km=self.limits_km[rows])
+        own = {name: getattr(self, name) for name in ("users", "spots", "limits_km", "spans")}
+        return replace(self, **{name: values[rows] for name, values in own.items() if values is not None})
 
     @property
     def is_personal(self) -> bool:
@@ -100,26 +127,27 @@ class Request:
 
     @cached_property
     def is_choosy(self) -> Array:
-        """The rows for which any share of a model's best may be ruled out."""
-        return np.isfinite(self.limits_km) | self.is_narrow
+        """The rows that may rule out any share of the wanted POIs."""
+        return np.isfinite(self.limits_km) | bool(self.filters) | (self.spans is not None)
 
     def km_from_home(self, row: Array, poi: Array) -> Array:
         return km_between(self.spots[row], self.block.pois.point[poi])
 
-    def in_view(self) -> tuple[Array, Array]:
-        """Rows and POIs: the wanted favourites around each spot. See `Reach.favourites`."""
-        block, wish, radius = self.block, self.wish, "in_view_km" if self.by_category or self.is_narrow else "leads_km"
+    def in_view(self, every_category: bool = False) -> tuple[Array, Array]:
+        """Rows and POIs: the wanted favourites around each spot; the leading ones, unless the request is narrow."""
+        block, radius = self.block, "in_view_km" if every_category or self.is_narrow else "leads_km"
         view = block.cached(
-            (radius, wish.kinds, wish.categories),
-            lambda: View(block.pois.point, block.pois[radius] * wish.wanted(block)),
+            (radius, self.wish.selection), lambda: View(block.pois.point, block.pois[radius] * self.wish.wanted(block))
         )
-        return view.from_spots(self.spots)
+        return view.from_spots(self.spots, self.limits_km.max())
 
     def permitted(self, row: Array, poi: Array) -> Array:
-        """Every list passes here: safety, rules, visited POIs, the wish, the distance limit and the filters."""
+        """Every list passes here: safety, rules, visited POIs, the wish, the distance, the time and the filters."""
         keep = self.wish.wanted(self.block)[poi] & (lookup(self.ever_visited, row, poi) == 0)
         if np.isfinite(self.limits_km).any():
             keep &= self.km_from_home(row, poi) <= self.limits_km[row]
+        if self.spans is not None:
+            keep[keep] = self.block.pois.are_open(poi[keep], self.spans[row[keep]])
         for keeps in self.filters:
             left = np.flatnonzero(keep)
             keep[left] = keeps(replace(self, filters=()), row[left], poi[left])
@@ -127,6 +155,8 @@ class Request:
 
     def best_permitted(self, row: Array, poi: Array, score: Array, count: int) -> Array:
         """Indices of each row's `count` best permitted pairs, out of pairs whose POIs may be recommended."""
-        best = top_in_runs(row, score, poi, np.where(self.is_choosy, len(self.block.pois), count + self.sizes))
+        best = top_in_runs(
+            row, score, poi, np.where(self.is_choosy | self.is_narrow, len(self.block.pois), count + self.sizes)
+        )
         best = best[self.permitted(row[best], poi[best])]
         return best[top_in_runs(row[best], score[best], poi[best], count)]

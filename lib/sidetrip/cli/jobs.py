@@ -14,6 +14,7 @@ def run(
     pois: o.Pois = None,
     friends: o.Friends = None,
     users: o.Users = None,
+    queries: o.Queries = None,
     layout: o.Format = None,
     as_of: o.AsOf = None,
     exclude_users: o.ExcludeUsers = None,
@@ -55,6 +56,7 @@ def evaluate(
     split: o.Split = None,
     shares: o.Shares = None,
     test_file: o.Test = None,
+    query_km: o.QueryKm = None,
     min_checkins: o.MinCheckins = None,
     models: Annotated[
         list[str] | None, Option("--model", metavar="NAME", help=f"{o.MODELS} Repeatable.", rich_help_panel="Pipeline")

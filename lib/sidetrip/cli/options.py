@@ -24,6 +24,7 @@ Json = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
 Pois = Annotated[str | None, _text("--pois", "FILE", "POI coordinates, categories and names.", "Input")]
 Friends = Annotated[str | None, _text("--friends", "FILE", "Friendships.", "Input")]
 Users = Annotated[str | None, _text("--users", "FILE", "Users with a location, with or without check-ins.", "Input")]
+Queries = Annotated[str | None, _text("--queries", "FILE", "Questions to answer with k places each.", "Input")]
 Format = Annotated[str | None, _text("--format", "NAME", "foursquare, snap, liu or flickr.", "Input")]
 AsOf = Annotated[str | None, _text("--as-of", "DATE", "Use check-ins to the end of this day (UTC).", "Input")]
 ExcludeUsers = Annotated[str | None, _text("--exclude-users", "FILE", "Users to leave out altogether.", "Input")]
@@ -44,14 +45,15 @@ Split = Annotated[str | None, _text("--split", "KIND", "time (default): one cut 
 Shares = Annotated[str | None, _text("--shares", "70/10/20", "Percent for history, tuning and test.", "Split")]
 Test = Annotated[str | None, _text("--test", "FILE", "A test part that is already split off.", "Split")]
 Tuning = Annotated[str | None, _text("--tune", "FILE", "A tuning part that is already split off.", "Split")]
+QueryKm = Annotated[float | None, _text("--query-km", "KM", "Score queries of this radius too.", "Split")]
 MinCheckins = Annotated[int | None, _text("--min-checkins", "N", "Drop users and POIs with fewer.", "Split")]
 
 SETTING_OF = {
     **{name: name for name in ("model", "filters", "reranker", "k", "engine", "max_km", "keep")},
-    **{name: f"input.{name}" for name in ("pois", "friends", "users")},
+    **{name: f"input.{name}" for name in ("pois", "friends", "users", "queries")},
     **{
         name: f"evaluate.{name}"
-        for name in ("split", "min_checkins", "pipelines", "baseline", "test_file", "tune_file")
+        for name in ("split", "min_checkins", "pipelines", "baseline", "test_file", "tune_file", "query_km")
     },
     **{name: f"tune.{name}" for name in ("trials", "metric", "max_loss")},
     **{

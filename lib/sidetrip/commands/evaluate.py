@@ -1,6 +1,6 @@
 """`sidetrip evaluate`: compare pipelines on held-back visits. The published lists are never touched."""
 
-from sidetrip.commands.job import Outcome, close, job, store_rejected
+from sidetrip.commands.job import Outcome, close, exclusions_of, job, store_rejected
 from sidetrip.config.registry import Config
 from sidetrip.evaluation.entries import contestants
 from sidetrip.evaluation.experiment import Experiment
@@ -11,9 +11,11 @@ from sidetrip.progress import Progress
 def evaluate(checkins: str, output: str, config: Config, progress: Progress) -> Outcome:
     entries, settings = contestants(config), config.evaluate
     with job("evaluate", checkins, output, config, progress) as (journal, inputs):
-        history = split_history(journal.work, inputs, config, tuning=False)
+        history = split_history(journal.work, inputs, exclusions_of(journal), config, tuning=False)
         journal.record |= history.read.rows | {"users": history.facts.listed_users}
-        results = Experiment(history).measure(entries, config.ks, config.k if settings.save_lists else None)
+        results = Experiment(history, query_km=settings.query_km).measure(
+            entries, config.ks, config.k if settings.save_lists else None
+        )
         with journal.turn():
             with progress.stage("write"):
                 store_rejected(journal, history.read)

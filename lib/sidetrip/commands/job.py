@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
+from pyspark.sql import DataFrame
 
 from sidetrip.commands.erasure import erasure_requests, finish_erasures
 from sidetrip.config.registry import Config
@@ -56,8 +57,10 @@ def job(kind: str, checkins: str, output: str, config: Config, progress: Progres
                 raise
 
 
-def store_rejected(journal: Journal, read: Read) -> None:
-    if any(total(counts) for name, counts in read.counts.items() if name.startswith("rejected/")):
+def store_rejected(journal: Journal, read: Read, more: DataFrame | None = None) -> None:
+    if more is not None:
+        journal.write("rejected", read["rejected"].unionByName(more), "append")
+    elif any(total(counts) for name, counts in read.counts.items() if name.startswith("rejected/")):
         journal.write("rejected", read["rejected"], "append")
     elif journal.tables.version("rejected") is None:
         journal.write("rejected", [], "append")
@@ -71,7 +74,7 @@ def exclusions_of(journal: Journal) -> Exclusions:
         journal.work.progress.note(
             f"Users left out since earlier jobs: {earlier:,}. `sidetrip readmit` lets one back in."
         )
-    return Exclusions(users, given.pois)
+    return Exclusions(users, given.pois, given.users)
 
 
 def store_exclusions(journal: Journal, exclusions: Exclusions) -> None:

@@ -47,7 +47,7 @@ def run(checkins: str, output: str, config: Config, progress: Progress, force: b
                 recent = recent_runs(journal.tables)  # another job may have published meanwhile
                 journal.write("metrics", metrics, "append")
                 _hold(journal, checks.of_input(tonight, recent) | checks.of_lists(tonight, recent), force)
-                store_rejected(journal, history.read)
+                store_rejected(journal, history.read, made.faulty_queries)
                 journal.publish(made.tables, journal.id)
             return close(journal, metrics)
 

@@ -5,7 +5,7 @@ import json
 from dataclasses import asdict
 from typing import Any
 
-from sidetrip.commands.job import Outcome, close, job, store_rejected
+from sidetrip.commands.job import Outcome, close, exclusions_of, job, store_rejected
 from sidetrip.config.registry import Config
 from sidetrip.engine.files import refuse_to_replace
 from sidetrip.evaluation.search import Search, Trial
@@ -23,7 +23,7 @@ def tune(checkins: str, output: str, config: Config, progress: Progress) -> Outc
     with job("tune", checkins, output, config, progress) as (journal, inputs):
         files, target = journal.tables.files, journal.tables.path(CONFIG_NAME)
         refuse_to_replace(files, target, MARK)
-        history = split_history(journal.work, inputs, config, tuning=True)
+        history = split_history(journal.work, inputs, exclusions_of(journal), config, tuning=True)
         journal.record |= history.read.rows | {"users": history.facts.listed_users}
         log = journal.tables.path(f"tuning/{_fingerprint(config, history)}.json")
         done = (

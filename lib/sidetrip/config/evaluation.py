@@ -38,6 +38,8 @@ class Evaluate(Settings):
     """Drop users and POIs with fewer check-ins, counted once over all parts."""
     safety: Safety | None = None
     """Replaces `[safety]` in `evaluate` and `tune`, which publish no lists."""
+    query_km: float | None = Field(None, gt=0, le=100)
+    """Score queries too: each held-back first visit is asked for at its time, from a spot within this radius."""
     save_lists: bool = False
     """Store each pipeline's lists at `k` in the `evaluated_lists` table."""
 

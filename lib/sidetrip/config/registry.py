@@ -5,15 +5,16 @@ import pkgutil
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from sidetrip.config.component import Component
 from sidetrip.config.evaluation import Evaluate, Tune
 from sidetrip.config.input import Input
 from sidetrip.config.rules import Rules, Safety
 from sidetrip.config.settings import MAX_K, Limits, Settings, TopUp, Window
+from sidetrip.config.shelves import Shelf, Similar
 from sidetrip.config.store import Exclude, Gates, Store
 from sidetrip.engine.session import Engine, EngineName
 from sidetrip.errors import InputError
@@ -42,6 +43,8 @@ from sidetrip.rerankers.time_overlap import TimeOverlap
 
 C = TypeVar("C", bound=Component)
 
+ShelfName = Annotated[str, Field(min_length=1, max_length=64)]
+
 WHOLE_VALUES = ("evaluate.sweep", "tune.search")
 """Tables whose keys are names of settings, dots and all."""
 
@@ -69,6 +72,9 @@ class Config(Settings):
     exclude: Exclude = Exclude()
     safety: Safety = Safety()
     rules: Rules = Rules()
+    shelves: dict[ShelfName, Shelf] = {}
+    """More lists for every user, by name: see `[shelves.NAME]`."""
+    similar: Similar = Similar()
     top_up: TopUp = TopUp()
     gates: Gates = Gates()
     store: Store = Store()
@@ -100,6 +106,14 @@ class Config(Settings):
     def _one_name_is_a_list(cls, names: Any) -> Any:
         return [names] if isinstance(names, str) else names
 
+    @model_validator(mode="after")
+    def _shelves_can_be_filled(self) -> Self:
+        for name, shelf in self.shelves.items():
+            for kind in shelf.kinds:
+                if kind in self.safety.private_kinds or (self.rules.enabled and kind not in self.rules.kinds):
+                    raise ValueError(f"shelves.{name}.kinds has {kind}, which safety.private_kinds or rules.kinds bars")
+        return self
+
     @property
     def ks(self) -> list[int]:
         """The list lengths that an evaluation measures."""
@@ -113,7 +127,14 @@ class Config(Settings):
 
     def engine_for(self, *paths: str | None) -> Engine:
         """An engine that can reach these paths, and those of the settings."""
-        own = (self.input.pois, self.input.friends, self.input.users, self.exclude.users, self.exclude.pois)
+        own = (
+            self.input.pois,
+            self.input.friends,
+            self.input.users,
+            self.input.queries,
+            self.exclude.users,
+            self.exclude.pois,
+        )
         return Engine(self.engine, [path for path in (*paths, *own) if path])
 
     def parts(self) -> dict[str, Component]:
@@ -179,7 +200,7 @@ def _explained(error: ValidationError, settings: Settings, prefix: str = "") -> 
             lines.append(f"unknown setting {prefix}{key}" + (f"; did you mean {prefix}{like[0]}?" if like else ""))
         else:
             given = "" if isinstance(fault["input"], dict) else f" (got {fault['input']!r})"
-            lines.append(f"{prefix}{key}: {fault['msg'].removeprefix('Value error, ')}{given}")
+            lines.append(f"{prefix}{key}: {fault['msg'].removeprefix('Value error, ')}{given}".removeprefix(": "))
     return "\n".join(lines)
 
 

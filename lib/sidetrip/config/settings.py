@@ -46,8 +46,8 @@ class Limits(Settings):
     fit_pairs: int = Field(5_000_000_000, ge=1)
     """Most users times POIs for a model that scores every POI for every user."""
     block_work: int = Field(40_000_000, ge=1)
-    """Estimated work in one block; a typical user is 5,000. Changes speed and memory, never the lists."""
-    shard_bytes: int = Field(24_000_000, ge=1)
+    """Estimated work in one block; a typical user is 3,000. Changes speed and memory, never the lists."""
+    shard_bytes: int = Field(40_000_000, ge=1)
     """Input bytes for each partition of the check-ins. Changes speed and memory, never the lists."""
     favourites: int = Field(30, ge=1, le=1000)
     """POIs of one category that each patch of the map offers to users who have no link to them."""

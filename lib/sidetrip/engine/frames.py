@@ -1,13 +1,13 @@
 """Between Arrow tables and DataFrames: small tables, Arrow UDFs, and passes that give several tables at once."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame, GroupedData, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
@@ -17,6 +17,7 @@ Named = tuple[str, pa.Table]
 """Some rows, and the name of the table that they belong to."""
 
 CHUNK_BYTES = 24 << 20
+BROADCAST_ROWS = 1_000_000
 
 
 def frame(spark: SparkSession, rows: pa.Table) -> DataFrame:
@@ -26,6 +27,13 @@ def frame(spark: SparkSession, rows: pa.Table) -> DataFrame:
 
 def union(*frames: DataFrame) -> DataFrame:
     return reduce(lambda left, right: left.unionByName(right), frames)
+
+
+def fetch(wanted: DataFrame, rows: DataFrame, keys: Sequence[str], most_wanted: int) -> DataFrame:
+    """Join wide `rows` to narrow `wanted` keys. The way is stated: Spark cannot tell the size of a UDF's result."""
+    if most_wanted <= BROADCAST_ROWS:
+        return F.broadcast(wanted).join(rows, list(keys), "inner")
+    return wanted.join(rows.hint("merge"), list(keys), "inner")
 
 
 def chunks_of(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
@@ -59,7 +67,7 @@ def map_chunks(
 def _one_task_each(rows: DataFrame, key: str, groups: int) -> DataFrame:
     """Groups are numbered from 0. A stated count keeps Spark from merging tasks with few bytes and much work."""
     if hasattr(rows, "_jdf") and hasattr(rows, "repartitionById"):
-        return rows.repartitionById(groups, F.col(key))
+        return rows.repartitionById(max(groups, 2), F.col(key))
     return rows.repartition(groups + 31, key)  # spare partitions make it unlikely that two groups hash to one
 
 
@@ -88,15 +96,19 @@ def map_cogroups(
 ) -> DataFrame:
     """A cogrouped Arrow UDF, with a task for each value of `key` that `left` has."""
 
-    def run(one, other):  # type: ignore[no-untyped-def]
-        return step(_opened(one["row"]), _opened(other["row"])) if len(one) else schema.empty_table()
+    on_jvm = hasattr(left, "_jdf")
 
-    # Sail's cogroup takes nulls only inside a struct.
-    wrapped = (
-        side.select(F.col(key).alias("group"), F.struct(*side.columns).cast(side.schema.toNullable()).alias("row"))
-        for side in (left, right)
-    )
-    one, other = (_one_task_each(side, "group", groups).groupBy("group") for side in wrapped)
+    def run(one, other):  # type: ignore[no-untyped-def]
+        sides = (one, other) if on_jvm else (_opened(one["row"]), _opened(other["row"]))
+        return step(*sides) if len(one) else schema.empty_table()
+
+    def grouped(side: DataFrame) -> GroupedData:
+        # Sail takes nulls only inside a struct. Spark confuses the sides' columns if they stem from one table.
+        row = F.struct(*side.columns).cast(side.schema.toNullable()).alias("row")
+        side = side.toDF(*side.columns) if on_jvm else side.select(key, row)
+        return _one_task_each(side, key, groups).groupBy(key)
+
+    one, other = grouped(left), grouped(right)
     return one.cogroup(other).applyInArrow(run, from_arrow_schema(schema))
 
 
@@ -147,6 +159,6 @@ def unstack(rows: pa.Table) -> dict[str, pa.Table]:
     for name in rows.column_names[2:]:
         table, _, names[table][name] = name.partition(":")
     return {
-        table: rows.select(own).rename_columns(own).filter(pc.equal(rows["table"], table)).combine_chunks()
+        table: rows.select(own).rename_columns(own).filter(pc.equal(rows["table"], table))
         for table, own in names.items()
     }

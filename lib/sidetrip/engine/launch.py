@@ -1,5 +1,6 @@
 """Start and stop a session of each engine."""
 
+import atexit
 import os
 import shutil
 import signal
@@ -18,6 +19,7 @@ from sidetrip.errors import InputError, SidetripError
 
 CONNECT_MODE = "SPARK_CONNECT_MODE_ENABLED"
 LOG_SETTINGS = Path(__file__).with_name("log4j2.properties")
+LOG_OPTION = f"-Dlog4j2.configurationFile={LOG_SETTINGS.as_uri()}"
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 SPARK_SETTINGS = {
     **jars.DELTA_SETTINGS,
@@ -25,6 +27,13 @@ SPARK_SETTINGS = {
     "spark.databricks.delta.snapshotPartitions": "1",
     "spark.sql.sources.parallelPartitionDiscovery.parallelism": "8",
 }
+LOCAL_JVM_OPTIONS = (
+    "-XX:+UseParallelGC",
+    *("-Darrow.enable_unsafe_memory_access=true", "-Darrow.enable_null_check_for_get=false"),
+    # The optimising compiler shares the cores with the tasks, so it is kept for the code that is hottest.
+    *("-XX:Tier4InvocationThreshold=100000", "-XX:Tier4MinInvocationThreshold=12000"),
+    *("-XX:Tier4CompileThreshold=300000", "-XX:Tier4BackEdgeThreshold=800000"),
+)
 LOCAL_SETTINGS = {
     "spark.ui.enabled": "false",
     "spark.driver.host": "127.0.0.1",
@@ -32,6 +41,7 @@ LOCAL_SETTINGS = {
     "spark.driver.memory": f"{1536 + 512 * (os.cpu_count() or 1)}m",
     "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1)),
     "spark.sql.adaptive.enabled": "false",  # the large shuffles state their own partition counts
+    "spark.sql.autoBroadcastJoinThreshold": "-1",  # and the joins their own ways
     "spark.shuffle.compress": "false",  # on one machine it costs more than it saves
 }
 
@@ -78,7 +88,10 @@ def start_spark(paths: Sequence[str]) -> Iterator[SparkSession]:
         os.environ.update(ONE_THREAD, PYSPARK_PYTHON=sys.executable)
         settings: dict[str, Any] = SPARK_SETTINGS | LOCAL_SETTINGS
         settings["spark.driver.extraClassPath"] = os.pathsep.join(jars.jars_of(jars.packages_for(paths)))
-        settings["spark.driver.extraJavaOptions"] = f"-Dlog4j2.configurationFile={LOG_SETTINGS.as_uri()}"
+        settings["spark.driver.extraJavaOptions"] = " ".join([*LOCAL_JVM_OPTIONS, LOG_OPTION])
+        # Shuffled and staged check-ins go here, and stay if the job is killed: `mkdtemp` is the owner's alone.
+        settings["spark.local.dir"] = private = tempfile.mkdtemp(prefix="sidetrip-")
+        atexit.register(shutil.rmtree, private, ignore_errors=True)
         with _own_stderr():
             spark = builder.config(map=settings).getOrCreate()
     if on_interrupt not in (signal.default_int_handler, signal.getsignal(signal.SIGINT), None):

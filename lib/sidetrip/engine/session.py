@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import pyarrow as pa
+from pyspark import StorageLevel
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
@@ -68,6 +69,11 @@ class Engine:
         if hasattr(self.spark, "_jsc"):
             return self.spark.sparkContext.defaultParallelism
         return os.cpu_count() or 1
+
+    @property
+    def _is_local(self) -> bool:
+        """Whether Spark runs in one process, where there is no executor to lose."""
+        return hasattr(self.spark, "_jsc") and self.spark.sparkContext.master.split("[")[0] == "local"
 
     def files(self, path: str) -> Files:
         if not is_remote(path):
@@ -145,9 +151,9 @@ class Engine:
         return rows.unionByName(self.spark.range(1).mapInArrow(check, rows.schema))
 
     def stage(self, rows: DataFrame, folder: str | None) -> DataFrame:
-        """Compute rows once, for several readers: into a folder, or without one on the executors' own disks."""
-        if folder is None and self.name == "spark":
-            staged = rows.localCheckpoint()
+        """Compute rows once, for several readers: into a folder, where they outlive an executor, or on its own disk."""
+        if self.name == "spark" and (folder is None or self._is_local):
+            staged = rows.localCheckpoint(storageLevel=StorageLevel.DISK_ONLY)
             self._running.callback(_release, staged)
             return staged
         folder = folder or f"{self._temporary}/{uuid.uuid4().hex}"

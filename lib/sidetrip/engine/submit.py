@@ -8,10 +8,10 @@ from itertools import pairwise
 from pathlib import Path
 
 from sidetrip.engine import jars, shipping
-from sidetrip.engine.launch import LOCAL_SETTINGS, LOG_SETTINGS, ONE_THREAD, SPARK_SETTINGS
+from sidetrip.engine.launch import LOCAL_SETTINGS, LOG_OPTION, ONE_THREAD, SPARK_SETTINGS
 from sidetrip.errors import InputError, SidetripError
 
-JOBS = ("run", "evaluate", "tune", "rollback")
+JOBS = ("run", "evaluate", "tune", "rollback", "erase", "readmit")
 SWITCHES = ("--verbose", "-v", "--supervise", "--load-spark-defaults", "--help", "-h", "--version")
 SETTING_OF = {
     "--master": "spark.master",
@@ -124,9 +124,10 @@ def command_for(jobs: Path, words: list[str]) -> list[str]:
     for name, value in ONE_THREAD.items():
         job.default(f"spark.executorEnv.{name}", value)
     if (job.setting("spark.master") or "local").split("[")[0] == "local":
-        job.default("spark.driver.memory", LOCAL_SETTINGS["spark.driver.memory"])
+        for key in ("driver.memory", "sql.shuffle.partitions", "sql.adaptive.enabled"):
+            job.default(f"spark.{key}", LOCAL_SETTINGS[f"spark.{key}"])
     if not remote_driver and "log4j" not in job.setting("spark.driver.extraJavaOptions"):
-        job.extend("spark.driver.extraJavaOptions", [f"-Dlog4j2.configurationFile={LOG_SETTINGS.as_uri()}"], " ")
+        job.extend("spark.driver.extraJavaOptions", [LOG_OPTION], " ")
     return job.command(jobs)
 
 

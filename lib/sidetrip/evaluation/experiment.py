@@ -9,13 +9,14 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from sidetrip.blocks.gather import Blocks, each_block, gather
-from sidetrip.blocks.plan import plan_for
+from sidetrip.blocks.plan import Wanted, plan_for
 from sidetrip.blocks.reach import Reach
 from sidetrip.config.component import Component
 from sidetrip.engine.frames import member, union
 from sidetrip.errors import InputError
 from sidetrip.evaluation.entries import Contestant
 from sidetrip.evaluation.judge import BASE_CANDIDATES, JUDGED, Judge, shortlist_label
+from sidetrip.evaluation.queries import held_back_queries
 from sidetrip.evaluation.statistics import Row, rows_of, totals_of
 from sidetrip.pipeline.preparation import Preparing, fitted_models
 from sidetrip.tables.history import History
@@ -33,17 +34,21 @@ class Results:
 class Experiment:
     """With `repeated`, blocks and shortlists are kept for later calls."""
 
-    def __init__(self, history: History, repeated: bool = False, fidelity: bool = True) -> None:
+    def __init__(
+        self, history: History, repeated: bool = False, fidelity: bool = True, query_km: float | None = None
+    ) -> None:
         self.history, self.repeated, self.fidelity = history, repeated, fidelity
+        self.query_km = query_km
         self._ready: dict[str, Component] = {}
-        self._reach = Reach()
+        self._reach = Reach(nearby_km=query_km, slots=True) if query_km else Reach()
         self._blocks: Blocks | None = None
         self._shortlists: dict[str, DataFrame] = {}
 
     def _blocks_for(self, reach: Reach) -> Blocks:
         if self._blocks is None or reach != self._reach:
             judged = self.history.users.where((F.size("truth") > 0) & (F.col("size") > 0))
-            blocks = gather(self.history, plan_for(self.history, judged, reach), reach)
+            asked = held_back_queries(self.history, judged, self.query_km) if self.query_km else None
+            blocks = gather(self.history, plan_for(self.history, Wanted(judged, queries=asked), reach), reach)
             self._reach, self._blocks, self._shortlists = reach, blocks.staged() if self.repeated else blocks, {}
         return self._blocks
 

@@ -18,6 +18,7 @@ from sidetrip.engine.counters import COUNTERS
 from sidetrip.engine.frames import Bundle, Named
 from sidetrip.evaluation import metrics
 from sidetrip.evaluation.entries import Contestant
+from sidetrip.evaluation.queries import scored_queries
 from sidetrip.evaluation.statistics import Sums
 from sidetrip.models.relevance import relevant
 from sidetrip.pipeline.lists import Lists
@@ -121,6 +122,9 @@ class Judge:
                     sums.add(
                         f"{index}@{k}", scored[one.name], scored[one.baseline] if one.baseline != one.name else None
                     )
+        for index, one in enumerate(self.contestants) if "queries" in block.tables else ():
+            for k, by_query in scored_queries(block, one.pipeline, self.ks):
+                sums.add(f"{index}@{k}", by_query)
         yield from sums.counters()
         yield from (metrics.picked(block, group, chosen[:-1]) for group, chosen in picked.items())
 

@@ -13,13 +13,13 @@ from sidetrip.engine.counters import counter_of, totals
 from sidetrip.engine.frames import Named, member
 from sidetrip.engine.workspace import Workspace
 from sidetrip.errors import InputError
-from sidetrip.ingest.inputs import HISTORY, TEST, TUNING, Inputs, read_exclusions
+from sidetrip.ingest.inputs import HISTORY, TEST, TUNING, Exclusions, Inputs
 from sidetrip.ingest.rows import CHECKIN_ROWS
 from sidetrip.signals.hours import HOUR
 from sidetrip.tables import reading
 from sidetrip.tables.facts import Histogram
 from sidetrip.tables.history import History, index
-from sidetrip.tables.notes import notes_on
+from sidetrip.tables.notes import add_notes
 
 DEFAULT_SHARES = {"time": (80, 20), "user": (70, 30)}
 TUNING_SHARE = 1 / 8
@@ -78,11 +78,10 @@ def _instants(read: reading.Read, percents: tuple[float, float]) -> tuple[int, .
     )
 
 
-def split_history(work: Workspace, inputs: Inputs, config: Config, tuning: bool) -> History:
+def split_history(work: Workspace, inputs: Inputs, exclusions: Exclusions, config: Config, tuning: bool) -> History:
     """The history, with the first visits of the tuning part or of the test part as its truth."""
     settings, safety = config.evaluate, config.evaluate.safety or config.safety
     with work.progress.stage("read"):
-        exclusions = read_exclusions(work.engine, config.exclude, config.input)
         read = reading.read(work, inputs, exclusions, config.window, safety, config.rules, config.limits, unsplit=True)
     with work.progress.stage("split"):
         split = SplitStep(settings.min_checkins)
@@ -99,6 +98,5 @@ def split_history(work: Workspace, inputs: Inputs, config: Config, tuning: bool)
         if not by_poi.counts["hours"]:
             raise InputError("the history is empty after the split and evaluate.min_checkins")
         history = index(work, read, by_poi)
-    for note in notes_on(history):
-        work.progress.note(note)
+    add_notes(history, exclusions)
     return history

@@ -81,7 +81,9 @@ class Rows:
         yield reading.count("read", real.sum())
         for name in ("user", "friend"):
             if name in self.values and len(reading.excluded_users):
-                excluded = self.leave_out(real & np.isin(self.values[name], reading.excluded_users))
+                theirs = real & np.isin(self.values[name], reading.excluded_users)
+                yield counter_of("excluded users", self.values[name][theirs])
+                excluded = self.leave_out(theirs)
                 yield reading.count("left_out", excluded.sum())
                 real = real & ~excluded
         fault = np.select(list(self.faults.values()), range(len(self.faults)), -1)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -33,6 +33,8 @@ MAX_EXCLUSION_BYTES = 50_000_000
 class Exclusions:
     users: Array
     pois: Array
+    listed_users: Array = field(default_factory=lambda: np.zeros(0, np.int64))
+    """Those of `users` that this job's own file names."""
 
 
 def read_exclusions(engine: Engine, exclude: Exclude, settings: Input) -> Exclusions:
@@ -52,7 +54,8 @@ def read_exclusions(engine: Engine, exclude: Exclude, settings: Input) -> Exclus
             raise InputError(f"{given}: every row of an exclusion list must be readable: {verdict.listed(faults)}")
         return np.unique(column(member(read, role.name).toArrow(), CHECKED[role.name].names[0]))
 
-    return Exclusions(keys(exclude.users, layouts.EXCLUDED_USERS), keys(exclude.pois, layouts.CLOSED_POIS))
+    users = keys(exclude.users, layouts.EXCLUDED_USERS)
+    return Exclusions(users, keys(exclude.pois, layouts.CLOSED_POIS), users)
 
 
 class Inputs:

@@ -25,7 +25,6 @@ class Queries(Rows):
         self.faults["only one of latitude and longitude"] = latitude != longitude
         yield from self.check_coordinates()
         self.faults["unreadable coordinates"] &= self.has_spot
-        self.faults["neither a user nor a spot"] = ~self.has_user & ~self.has_spot
         self.check_max_km()
         self._check_time()
         self.values["kind"] = kinds = words(self.given("kind"), "kind")

@@ -21,6 +21,4 @@ class Popularity(Model):
         ranked = request.block.pois.by_popularity  # past the pool, a block's POIs are whatever it happens to hold
         counts = np.minimum(request.pool + request.sizes, len(ranked))
         row, poi = np.repeat(np.arange(len(counts)), counts), ranked[spans(0 * counts, counts)]
-        return by_visitors(
-            request, row, poi, "popular", "Among the most visited places that are new to you, with {:,} visitors"
-        )
+        return by_visitors(request, row, poi, "popular", "Among the most visited places, with {:,} visitors")

@@ -12,7 +12,6 @@ from sidetrip.blocks.request import Request
 from sidetrip.filters.base import Filter
 from sidetrip.models.base import Model, Reasons
 from sidetrip.pipeline.top_k import Candidates
-from sidetrip.signals.hours import best_hours, folded
 
 Cells = tuple[Array, Array]
 
@@ -49,9 +48,7 @@ class Lists:
         block, pois = request.block, request.block.pois
         row, place = cells = np.nonzero(self.poi >= 0)
         poi, because = self.poi[cells], self.because[cells]
-        timed = "times of day" in block.facts.has
-        peaks = block.cached("best hours", lambda: pa.array(best_hours(folded(pois.public_slots) * timed), pa.string()))
-        named = pois.rows.select(["poi_id", "name", "category", "kind"]).take(poi)
+        named = pois.rows.select(["poi_id", "name", "category", "kind", "best_hours"]).take(poi)
         users = (
             block.about(request.users)["user_id"].take(row) if request.is_personal else pa.nulls(len(row), pa.string())
         )
@@ -61,6 +58,6 @@ class Lists:
             | {"source": pa.array([source, columns.FALLBACK]).take(self.fallback[cells].astype(np.int8))}
             | {"reason": self.reason[cells], "reason_code": self.reason_code[cells]}
             | {"because_poi_id": pois.rows["poi_id"].take(pa.array(because, mask=because < 0))}
-            | {"distance_km": request.km_from_home(row, poi).round(1), "best_hours": peaks.take(poi)}
+            | {"distance_km": pa.array(request.km_from_home(row, poi).round(1), from_pandas=True)}
             | {"variant": pa.nulls(len(row), pa.string())}
         )

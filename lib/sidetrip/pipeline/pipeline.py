@@ -15,8 +15,9 @@ from sidetrip.config.component import Component, Preparation
 from sidetrip.errors import InputError
 from sidetrip.filters.base import Filter
 from sidetrip.models.base import Model
+from sidetrip.models.popularity import Popularity
 from sidetrip.pipeline.lists import Lists
-from sidetrip.pipeline.top_k import POOL, Candidates, pool_for, top_k
+from sidetrip.pipeline.top_k import POOL, VARIETY_POOL, Candidates, pool_for, top_k
 from sidetrip.pipeline.top_up import top_up
 from sidetrip.rerankers.base import Reranker, Shortlist
 
@@ -40,7 +41,7 @@ class Pipeline:
         return "+".join(part.name for part in (self.model, *self.filters, self.reranker) if part.name != "none")
 
     def reach(self, depth: int) -> Reach:
-        own = Reach(popular=max(depth, POOL), every_category=bool(self.filters or self.max_km))
+        own = Reach(popular=max(depth + VARIETY_POOL, POOL))
         return reduce(or_, (part.reach() for part in self.components), own)
 
     def prepared(self, history: Preparation, ready: dict[str, Component]) -> "Pipeline":
@@ -61,7 +62,17 @@ class Pipeline:
     def request(self, block: Block, users: Array) -> Request:
         """For the plain list of some of a block's users."""
         request = Request.at_home(block, users, POOL, self.max_km)
-        return replace(request, filters=[one.keeps for one in self.filters], by_category=self.max_km is not None)
+        return replace(request, filters=[one.keeps for one in self.filters])
+
+    @property
+    def unreranked(self) -> "Pipeline":
+        return replace(self, reranker=Reranker())
+
+    def for_query(self, request: Request) -> "Pipeline":
+        """Answers stand in the order of their chances. Without a known user or a spot, they are the most visited."""
+        if np.isnan(request.spots).any():
+            return replace(self.unreranked, model=Popularity(), fallbacks=())
+        return self.unreranked
 
     def candidates(self, request: Request, depth: int, k: int) -> Candidates:
         return top_k(replace(request, pool=pool_for(request, depth)), self.model, depth, k)

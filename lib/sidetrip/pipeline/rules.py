@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from sidetrip.arrays import Array, coded
+from sidetrip.blocks.block import Block
 from sidetrip.blocks.pois import Pois
 from sidetrip.blocks.request import Request
 from sidetrip.signals.compiled import compiled
@@ -39,6 +40,17 @@ def _places_in_category(starts: Array, category: Array, chain: Array, categories
     return places
 
 
+def _places(block: Block, row: Array, poi: Array) -> Array:
+    pois, chain = block.pois, block.cached("chains", lambda: chains(block.pois))
+    starts = pointers(row, row.max(initial=0) + 1)
+    return _places_in_category(starts, pois.category[poi], chain[poi], len(pois.categories), len(pois))
+
+
+def first_of_chain(block: Block, row: Array, poi: Array) -> Array:
+    """Of pairs by row and then best first: true unless the rules drop it for an earlier one of its chain."""
+    return (_places(block, row, poi) >= 0) | (not block.facts.rules.enabled)
+
+
 def varied(request: Request, row: Array, poi: Array, k: int) -> Array:
     """Of pairs by row and then best first: true for those that the rules let stand.
 
@@ -47,9 +59,7 @@ def varied(request: Request, row: Array, poi: Array, k: int) -> Array:
     block, rules = request.block, request.block.facts.rules
     if not rules.enabled or not len(row):
         return np.ones(len(row), bool)
-    pois, starts = block.pois, pointers(row, len(request.users))
-    chain = block.cached("chains", lambda: chains(pois))
-    places = _places_in_category(starts, pois.category[poi], chain[poi], len(pois.categories), len(pois))
+    places = _places(block, row, poi)
     most = np.full(len(request.users), rules.max_per_category)
     if request.is_narrow or block.facts.allowed_categories == 1:
         while (short := np.bincount(row, (places >= 0) & (places < most[row]), len(most)) < k).any() and most.max() < k:

@@ -12,7 +12,9 @@ from sidetrip.rerankers.base import Shortlist
 from sidetrip.signals.ranking import best_in_runs
 
 POOL = 1_000
-"""What a model offers when the rules or filters will drop an unknown share of it."""
+"""What a model offers when filters or a wish will drop an unknown share of it."""
+VARIETY_POOL = 200
+"""What it offers besides, for the rules to drop."""
 
 
 @dataclass
@@ -25,9 +27,10 @@ class Candidates:
 
 
 def pool_for(request: Request, depth: int) -> int:
-    rules, facts = request.block.facts.rules, request.block.facts
-    thinned = request.is_narrow or request.wish.slots or (rules.enabled and facts.has & {"categories", "names"})
-    return max(depth, POOL) if thinned else depth
+    facts = request.block.facts
+    if request.is_narrow or request.wish.slots:
+        return max(depth, POOL)
+    return depth + VARIETY_POOL * bool(facts.rules.enabled and facts.has & {"categories", "names"})
 
 
 def top_k(request: Request, model: Model, depth: int, k: int) -> Candidates:
@@ -37,7 +40,7 @@ def top_k(request: Request, model: Model, depth: int, k: int) -> Candidates:
     row, poi, value = scores.row[pairs], scores.poi[pairs], scores.value[pairs]
     if request.wish.slots and len(row):
         value = as_chances(row, value) * request.wish.timeliness(request.block)[poi]
-    best = best_in_runs(row, value, poi, request.pool)
+    best = best_in_runs(row, value, poi, min(request.pool, depth + VARIETY_POOL))
     best = best[varied(request, row[best], poi[best], k)]
     best = best[place_in_run(row[best]) < depth]
     cells, shape = (row[best], place_in_run(row[best])), (len(request.users), depth)

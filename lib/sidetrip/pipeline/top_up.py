@@ -16,7 +16,7 @@ from sidetrip.pipeline.lists import Lists
 from sidetrip.pipeline.rules import varied
 from sidetrip.pipeline.top_k import POOL, top_k
 
-REGION_KM = 125
+REGION_KM, NEWCOMER_POIS = 125, 1
 
 
 class InView(Nearby):
@@ -26,7 +26,7 @@ class InView(Nearby):
         return Reach(favourites=True)
 
     def score(self, request: Request) -> Scores:
-        row, poi = request.in_view()
+        row, poi = request.in_view(every_category=True)
         near = request.km_from_home(row, poi) <= self.km
         return self.scored(request, row[near], poi[near])
 
@@ -39,7 +39,8 @@ def _rows_to_fill(lists: Lists, request: Request, model: Model) -> Array:
     lengths = (lists.poi >= 0).sum(axis=1)
     short = lengths < lists.poi.shape[1]
     if isinstance(model, Popularity) and request.block.facts.rules.enabled:
-        short &= lengths > 0  # with nothing in their region, the sights of another city are of no use
+        # To a newcomer with nothing in their region, the sights of another city are of no use.
+        short &= (lengths > 0) | (request.sizes > NEWCOMER_POIS)
     return np.flatnonzero(short)
 
 

@@ -10,6 +10,7 @@ SIGNIFICANT = 0.05
 HEADLINE_METRICS = (
     *("precision", "precision_top_up", "precision_with_list", "recall", "f", "ndcg", "served"),
     *("ild", "ild_confirmed", "serendipity", "ild_geo", "divcat", "coverage", "fidelity"),
+    *("query_hit_rate", "query_hit_rate_popular"),
 )
 
 

@@ -17,9 +17,10 @@ RECENT_PRIOR = 5
 def _add_distances(sums: Array, histograms: Array, chosen: int) -> None:
     """`histograms` is hours by candidates."""
     squares = np.zeros(len(sums), np.float32)
-    for shares in histograms:
+    for hour in range(len(histograms)):
+        share = histograms[hour, chosen]
         for other in range(len(sums)):
-            squares[other] += (shares[other] - shares[chosen]) ** 2
+            squares[other] += (histograms[hour, other] - share) ** 2
     for other in range(len(sums)):
         sums[other] += np.sqrt(squares[other])
 
@@ -34,8 +35,10 @@ def spread(worth: Array, poi: Array, views: Array, diversity: float, k: int) -> 
     for row in range(len(worth)):
         size = int((poi[row] >= 0).sum())
         own = np.empty((len(views), views.shape[2], size), np.float32)
-        for view, candidate, hour in np.ndindex(len(views), size, views.shape[2]):
-            own[view, hour, candidate] = views[view, poi[row, candidate], hour]
+        for view in range(len(views)):
+            for candidate in range(size):
+                for hour, share in enumerate(views[view, poi[row, candidate]]):
+                    own[view, hour, candidate] = share
         distances, open_, best = np.zeros(size), np.ones(size, np.bool_), 0
         for place in range(min(k, size)):
             chosen[row, place], open_[best] = best, False
@@ -52,15 +55,15 @@ def spread(worth: Array, poi: Array, views: Array, diversity: float, k: int) -> 
 class Spread(Reranker):
     name = "spread"
 
-    diversity: float = Field(5, ge=0, le=1000)
+    diversity: float = Field(4, ge=0, le=1000)
     """Trades precision for diversity: 0 keeps the model's order, and more spreads the list further."""
     candidates: int | None = Field(None, ge=1, le=1000)
-    """Candidates to choose from. Unset: 6k."""
+    """Candidates to choose from. Unset: 8k."""
     prior: float = Field(2, ge=0)
     """Check-ins' worth of the all-POI hour profile that is added to each POI's own."""
 
     def depth(self, k: int) -> int:
-        return max(k, self.candidates or 6 * k)
+        return max(k, self.candidates or 8 * k)
 
     def _views(self, block: Block) -> Array:
         profile = block.facts.hour_profile.astype(np.float32)

@@ -9,7 +9,7 @@ from sidetrip.signals.hours import DAY
 
 CELL_KM = 1.2
 HALF_LIFE_DAYS = 14
-MOST_DAYS = 60
+MOST_DAYS = 32
 DISTRICT_KM, CITY_KM = 1.0, 30.0
 
 
@@ -25,16 +25,14 @@ def coarse(latitude: Array, longitude: Array) -> tuple[Array, Array]:
 def _most_central(starts: Array, points: Array, weights: Array) -> Array:
     best = starts[:-1].copy()
     for user in range(len(best)):
-        highest = -1.0
-        for one in range(starts[user], starts[user + 1]):
-            pull = 0.0
-            for other in range(starts[user], starts[user + 1]):
-                squared = 0.0
-                for axis in range(3):
-                    squared += (points[one, axis] - points[other, axis]) ** 2
-                pull += weights[other] * (1 / (1 + squared / DISTRICT_KM**2) + 2 / (1 + squared / CITY_KM**2))
-            if pull >= highest:
-                best[user], highest = one, pull
+        first, last = starts[user], starts[user + 1]
+        x, y, z, pull = points[0][first:last], points[1][first:last], points[2][first:last], np.zeros(last - first)
+        for voter in range(len(pull)):
+            for one in range(len(pull)):
+                squared = (x[one] - x[voter]) ** 2 + (y[one] - y[voter]) ** 2 + (z[one] - z[voter]) ** 2
+                near = DISTRICT_KM**2 / (DISTRICT_KM**2 + squared) + 2 * CITY_KM**2 / (CITY_KM**2 + squared)
+                pull[one] += weights[first + voter] * near
+        best[user] += pull.argmax()
     return best
 
 
@@ -50,4 +48,4 @@ def usual_spots(user: Array, time: Array, count: Array, degrees: Array) -> Array
     starts = np.append(np.flatnonzero(starts_run(user[votes])), len(votes))
     age = np.repeat(time[votes[starts[1:] - 1]], np.diff(starts)) - time[votes]
     weights = np.where(time[votes] == 0, count[votes], np.exp2(-age / DAY / HALF_LIFE_DAYS))
-    return votes[_most_central(starts, EARTH_KM * unit_vectors(*degrees[votes].T), weights)]
+    return votes[_most_central(starts, EARTH_KM * unit_vectors(*degrees[votes].T).T.copy(), weights)]

@@ -7,6 +7,8 @@ from sidetrip.arrays import Array
 from sidetrip.keys import fraction
 
 EARTH_KM = 6371.0
+RADII_KM = (0.5, 2.0, 8.0, 32.0, 128.0)
+"""The scales at which a POI can be a favourite, from its streets to its region."""
 CURVE_BITS = 18
 
 

@@ -34,18 +34,18 @@ class Moment(NamedTuple):
     steps: Array
     """By visitor: `P(other | visitor)`."""
     fresh: Array
-    """By entry: how recent the visit is."""
+    """By entry: 2 for a visit now, fading to 1."""
 
     @classmethod
     def of(cls, went: Visited, sizes: Array, hour: float) -> "Moment":
         before = np.cumsum(np.append(0, went.hour < hour))
-        fresh = np.exp2(np.minimum(went.hour - np.float32(hour), 0) / HALF_LIFE_HOURS, dtype=np.float32)
+        fresh = 1 + np.exp2(np.minimum(went.hour - np.float32(hour), 0) / HALF_LIFE_HOURS, dtype=np.float32)
         return cls(hour, went.start[:-1] + np.diff(before[went.start]), 1 / np.maximum(sizes, 1), fresh)
 
 
 @compiled
 def _walk(came: Visited, went: Visited, now: Moment, source: int, least: int, sums: Array, found: Array) -> int:
-    """Add the source's visitors to `sums` of together, walk and recent. Gives how many POIs it has put in `found`."""
+    """Add the source's visitors to `sums` of together and walk. Gives how many POIs it has put in `found`."""
     reached, visitors = 0, 0
     for entry in range(came.start[source], came.start[source + 1]):
         visitors += came.hour[entry] < now.hour
@@ -58,8 +58,7 @@ def _walk(came: Visited, went: Visited, now: Moment, source: int, least: int, su
                 found[reached] = other
                 reached += sums[other, 0] == 0
                 sums[other, 0] += 1
-                sums[other, 1] += step
-                sums[other, 2] += step * now.fresh[visit]
+                sums[other, 1] += step * now.fresh[visit]
     return reached
 
 
@@ -67,26 +66,24 @@ def _walk(came: Visited, went: Visited, now: Moment, source: int, least: int, su
 def strongest_links(
     came: Visited, went: Visited, now: Moment, sources: Array, itself: Array, pois: int, least: int, most: int
 ) -> tuple[Array, Array]:
-    """Sources by their `most` strongest links, strongest first: the other POI or -1, and together, walk and recent.
+    """Sources by their `most` strongest links, strongest first: the other POI or -1, and together and walk.
 
     `came` has each source's visitors, of whom it needs `least`, and `went` each visitor's POIs by time. `itself` is a
     source's number among those `pois`.
     """
-    others, values = np.full((len(sources), most), -1, np.int32), np.zeros((len(sources), most, 3), np.float32)
-    sums, strength, numbers = np.zeros((pois, 3), np.float32), np.zeros(pois), np.arange(pois).astype(np.int32)
+    others, values = np.full((len(sources), most), -1, np.int32), np.zeros((len(sources), most, 2), np.float32)
+    sums, strength, numbers = np.zeros((pois, 2), np.float32), np.zeros(pois), np.arange(pois).astype(np.int32)
     found, linked = np.zeros(pois + 1, np.int32), np.zeros(pois, np.int32)
     for row, source in enumerate(sources):
         reached, count = _walk(came, went, now, source, least, sums, found), 0
         for other in found[:reached]:
             if sums[other, 0] >= LEAST_SHARED and other != itself[source]:
-                linked[count], strength[other] = other, sums[other, 1] + sums[other, 2]
+                linked[count], strength[other] = other, sums[other, 1]
                 count += 1
-        keep_best(linked[:count], strength, numbers, most)
-        put_in_order(linked[: min(count, most)], strength, numbers)
-        for place, other in enumerate(linked[: min(count, most)]):
-            others[row, place] = other
-            for part in range(3):
-                values[row, place, part] = sums[other, part]
+        best = linked[: keep_best(linked[:count], strength, numbers, most)]
+        put_in_order(best, strength, numbers)
+        for place, other in enumerate(best):
+            others[row, place], values[row, place, 0], values[row, place, 1] = other, sums[other, 0], sums[other, 1]
         for other in found[:reached]:
-            sums[other, 0] = sums[other, 1] = sums[other, 2] = 0
+            sums[other, 0] = sums[other, 1] = 0
     return others, values

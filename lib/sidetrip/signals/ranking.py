@@ -7,39 +7,59 @@ from sidetrip.signals.compiled import compiled
 
 
 @compiled
-def _is_ahead(one: int, other: int, score: Array, tie: Array) -> bool:
-    return score[one] > score[other] or (score[one] == score[other] and tie[one] < tie[other])
+def _nth_highest(values: Array, place: int) -> float:
+    """Quickselect, which reorders the values. Its passes do not branch on them, and so run several times as fast."""
+    low, high = 0, len(values)
+    while True:
+        pivot, above = values[(low + high) // 2], low
+        for at in range(low, high):
+            value = values[at]
+            values[at], values[above] = values[above], value
+            above += value > pivot
+        if place < above:
+            high = above
+            continue
+        low = above
+        for at in range(above, high):
+            value = values[at]
+            values[at], values[low] = values[low], value
+            low += not value < pivot
+        if place < low:
+            return pivot
 
 
 @compiled
-def keep_best(items: Array, score: Array, tie: Array, count: int) -> None:
-    """Move the `count` items with the highest `score[item]` to the front, in no order: Hoare's selection."""
-    low, high = 0, len(items) - 1
-    while low < high and count < len(items):
-        pivot, left, right = items[(low + high) // 2], low, high
-        while left <= right:
-            while _is_ahead(items[left], pivot, score, tie):
-                left += 1
-            while _is_ahead(pivot, items[right], score, tie):
-                right -= 1
-            if left <= right:
-                items[left], items[right] = items[right], items[left]
-                left, right = left + 1, right - 1
-        if count > right:
-            low = left
-        if count < left:
-            high = right
+def keep_best(items: Array, score: Array, tie: Array, count: int) -> int:
+    """Move the `count` items with the highest `score[item]` to the front, in their order. Gives their number."""
+    if count >= len(items) or not count:
+        return min(count, len(items))
+    values = np.empty(len(items))
+    for place, item in enumerate(items):
+        values[place] = score[item]
+    level, room, equals = _nth_highest(values, count - 1), count, 0
+    for item in items:
+        room -= score[item] > level
+        if score[item] == level:
+            values[equals] = -tie[item]
+            equals += 1
+    last_tie, kept = -_nth_highest(values[:equals], room - 1), 0
+    for item in items:
+        items[kept] = item
+        kept += (score[item] > level) | ((score[item] == level) & (tie[item] <= last_tie))
+    return kept
 
 
 @compiled
 def put_in_order(items: Array, score: Array, tie: Array) -> None:
-    """Best first, by insertion: there are a few hundred at most."""
-    for done in range(1, len(items)):
-        item, place = items[done], done
-        while place and _is_ahead(item, items[place - 1], score, tie):
-            items[place] = items[place - 1]
-            place -= 1
-        items[place] = item
+    """Best first. For a few hundred, counting those ahead of each is vector code, and quicker than a sort."""
+    given, scores, ties = items.copy(), np.empty(len(items)), np.empty(len(items))
+    for place, item in enumerate(items):
+        scores[place], ties[place] = score[item], tie[item]
+    for place, item in enumerate(given):
+        ahead, own, own_tie = 0, scores[place], ties[place]
+        for other in range(len(given)):
+            ahead += (scores[other] > own) | ((scores[other] == own) & (ties[other] < own_tie))
+        items[ahead] = item
 
 
 @compiled
@@ -47,10 +67,10 @@ def _best(starts: Array, score: Array, tie: Array, counts: Array, in_order: bool
     items, kept = np.arange(len(score)).astype(np.int32), 0
     for run, count in enumerate(counts):
         own = items[starts[run] : starts[run + 1]]
-        keep_best(own, score, tie, count)
+        own = own[: keep_best(own, score, tie, count)]
         if in_order:
-            put_in_order(own[:count], score, tie)
-        for item in own[:count]:
+            put_in_order(own, score, tie)
+        for item in own:
             items[kept] = item
             kept += 1
     return items[:kept]
@@ -66,11 +86,9 @@ def _best_of_runs(run: Array, score: Array, tie: Array, count: int | Array, in_o
 def top_in_runs(run: Array, score: Array, tie: Array, count: int | Array) -> Array:
     """Indices of the `count` highest scores in each run, in rising order of the index. Ties go to the lower `tie`.
 
-    `run` is sorted. `count` is one number, or one for each value of `run`.
+    `run` is sorted, and `tie` differs within a run. `count` is one number, or one for each value of `run`.
     """
-    kept = np.zeros(len(run), bool)
-    kept[_best_of_runs(run, score, tie, count, in_order=False)] = True
-    return np.flatnonzero(kept)
+    return _best_of_runs(run, score, tie, count, in_order=False)
 
 
 def best_in_runs(run: Array, score: Array, tie: Array, count: int | Array) -> Array:

@@ -21,10 +21,10 @@ from sidetrip.tables.facts import Facts
 
 AFFINITY = pa.schema(
     {"poi": pa.int64(), "as_of": pa.int64(), "other": pa.list_(pa.int64()), "together": pa.list_(pa.int32())}
-    | {"walk": pa.list_(pa.float32()), "recent": pa.list_(pa.float32())}
+    | {"walk": pa.list_(pa.float32())}
 )
 """The strongest link comes first. `together` counts shared visitors, scaled up where they are a sample. `walk` is the
-sum over them of `P(visitor | poi) P(other | visitor)`, and `recent` the same with each fading by its age."""
+sum over them of `P(visitor | poi) P(other | visitor)`, where a recent visit counts up to double."""
 
 MOST_VISITORS, MOST_POIS = 400, 400
 WORK_PER_POI = 1_000
@@ -48,9 +48,9 @@ def _links(facts: Facts, most: int, at_cuts: bool, sources: pa.Table, visitors: 
             Moment.of(went, sizes[:, number], moment / HOUR),
         )
         others, values = strongest_links(came, went, now, wanted, itself, len(keys), least, most)
-        row, (together, walk, recent) = wanted[np.nonzero(others >= 0)[0]], values[others >= 0].T
+        row, (together, walk) = wanted[np.nonzero(others >= 0)[0]], values[others >= 0].T
         arrays = {"other": keys[others[others >= 0]], "together": np.rint(together * scale[row]).astype(np.int32)}
-        arrays |= {"walk": walk, "recent": recent}
+        arrays |= {"walk": walk}
         lists = {name: as_lists(row, values, len(sources)) for name, values in arrays.items()}
         rows = table_of(AFFINITY, sources, as_of=np.full(len(sources), moment), **lists)
         tables.append(rows.filter(lengths_of(rows, "other") > 0))
@@ -73,9 +73,9 @@ def affinity(
     latest = F.greatest(F.size("target") - MOST_POIS + 1, F.lit(1))
     latest_targets = (F.slice(name, latest, MOST_POIS).alias(name) for name in ("target", "target_hour"))
     histories = users.select("user", "heavy", "size", "size_at_cut", *latest_targets)
-    fetched = visitors_of_blocks(sources, histories)
+    fetched = visitors_of_blocks(sources, histories, ranges.blocks * facts.users)
     if earlier is not None:
-        sources = sources.join(earlier.withColumn("earlier", F.lit(True)), "poi", "left")
+        sources = sources.join(F.broadcast(earlier.withColumn("earlier", F.lit(True))), "poi", "left")
     sources = sources.withColumn("earlier", F.lit(False) if earlier is None else F.col("earlier").isNotNull())
     step = partial(_links, facts, most, earlier is not None)
     return map_cogroups(sources, fetched, "block", ranges.blocks, step, AFFINITY)

@@ -21,6 +21,7 @@ from sidetrip.keys import distinct_ids, scrambled
 from sidetrip.signals.hours import DAY, HOUR, counted, folded
 from sidetrip.tables import profile, users
 from sidetrip.tables._packed import pack_by, unpack
+from sidetrip.tables.categories import category_rows
 from sidetrip.tables.clean import Zones, describe, reject_unknown_pois, without_repeats
 from sidetrip.tables.safety import called_private, has_kind, is_destination, kinds_of, like_a_home
 from sidetrip.tables.visitors import Visits, visitor_rows
@@ -37,6 +38,9 @@ CHECKINS = pa.schema(
 )
 """`later_hours` counts the check-ins that an evaluation holds back."""
 
+LATER_VISITS = pa.schema(
+    {"user": KEY, "poi": KEY, "time": pa.int64(), "clock": pa.int8(), "latitude": REAL, "longitude": REAL}
+)
 UNSPLIT = CHECKIN_ROWS.append(pa.field("poi_checkins", pa.int64()))
 PRIVATE = pa.schema({"poi": KEY})
 FOREVER = 2**62
@@ -116,16 +120,22 @@ class ByPoi:
         flags = {"private": np.isin(keys, private) | homes}
         flags["offered"] = is_destination(pois, self.rules) & ~np.isin(keys, closed)
         safe = visits.safe(flags["private"], self.safety)
+        targets = safe & flags["offered"]
 
         arrays = {name: as_lists(poi, getattr(visits, name), len(pois)) for name in ARRAYS}
         yield "checkins", table_of(CHECKINS, pois, kind=kinds, later_hours=_later_hours(later, pois), **flags, **arrays)
+        yield "categories", category_rows(pois, kinds, visits, targets)
         yield "visitors", visitor_rows(pois, visits, safe, self.limits.poi_visitors)
-        yield self._to_users("checkins", users.checkin_rows(pois, visits, safe & flags["offered"]))
+        yield self._to_users("checkins", users.checkin_rows(pois, visits, targets))
         yield self._to_users("ids", rows.group_by(["user", "user_id"], use_threads=False).aggregate([]))
         if len(later):
-            yield self._to_users("truth", self._truth(later, rows, listed, pois))
+            visits_later = self._later_visits(later, rows, listed, pois)
+            yield "later_visits", visits_later
+            yield self._to_users("truth", visits_later.select(["user", "poi"]))
 
         sizes = {"pois": len(pois), "checkins": len(rows), "safe": safe.sum()}
+        sizes["closed by id"] = np.isin(keys, self.closed).sum()
+        sizes["offered"] = targets.sum()
         sizes |= {f"with {name}": len(pois) - pois[name].null_count for name in ("category", "name")}
         yield counter("sizes", sizes | {"like a home": np.count_nonzero(homes & ~np.isin(keys, private))})
         yield counter("rows past local midnight", np.count_nonzero(wall % DAY))
@@ -139,12 +149,16 @@ class ByPoi:
     def _to_users(self, table: str, rows: pa.Table) -> Named:
         return "batches", pack_by("user", table, rows, self.partitions)
 
-    def _truth(self, later: pa.Table, history: pa.Table, listed: pa.Table, pois: pa.Table) -> pa.Table:
+    def _later_visits(self, later: pa.Table, history: pa.Table, listed: pa.Table, pois: pa.Table) -> pa.Table:
         """The held-back first visits to POIs whose kind and category the rules admit."""
         new_pois = _described(later.filter(pc.invert(pc.is_in(later["poi"], pois["poi"]))), listed)
-        wanted = np.concatenate([column(one, "poi")[is_destination(one, self.rules)] for one in (pois, new_pois)])
-        pairs = _pairs(later.filter(np.isin(column(later, "poi"), wanted)))
-        return pairs.join(_pairs(history), ["user", "poi"], join_type="left anti", use_threads=False)
+        every = pa.concat_tables([pois, new_pois])
+        wanted = every.filter(is_destination(every, self.rules)).select(["poi", "latitude", "longitude"])
+        firsts = later.filter(starts_run(column(later, "poi"), column(later, "user"))).select(
+            ["user", "poi", "time", "clock"]
+        )
+        firsts = firsts.join(_pairs(history), ["user", "poi"], join_type="left anti", use_threads=False)
+        return firsts.join(wanted, "poi", join_type="inner", use_threads=False).combine_chunks()
 
 
 def _described(rows: pa.Table, listed: pa.Table) -> pa.Table:

@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from sidetrip import columns
 from sidetrip.arrays import as_lists, column, flat, numbered, owners, positions, row_of, sparse, table_of
-from sidetrip.engine.frames import map_chunks, map_cogroups
+from sidetrip.engine.frames import fetch, map_chunks, map_cogroups
 from sidetrip.engine.ranges import Budget, Ranges
 from sidetrip.signals.npmi import npmi
 from sidetrip.tables.facts import Facts
@@ -19,10 +19,10 @@ SELDOM = pa.schema({"poi": pa.int64(), "other": pa.list_(pa.int64())})
 POIS_AT_ONCE = 256
 
 
-def visitors_of_blocks(sources: DataFrame, users: DataFrame) -> DataFrame:
-    """For each `block` of POIs, the row of each of their `visitor`s, once. Heavy users link nothing."""
+def visitors_of_blocks(sources: DataFrame, users: DataFrame, most: int) -> DataFrame:
+    """For each `block` of POIs, the row of each `visitor` who is not heavy, once: `most` rows at most."""
     wanted = sources.select("block", F.explode("visitor").alias("user")).distinct()
-    return wanted.join(users.where(~F.col("heavy")).drop("heavy"), "user", "inner")
+    return fetch(wanted, users.where(~F.col("heavy")).drop("heavy"), ["user"], most)
 
 
 def _seldom(users: int, sources: pa.Table, visitors: pa.Table) -> pa.Table:
@@ -55,7 +55,9 @@ def seldom_together(
     sources = visitors.where((F.col("visitors") <= most_visitors) & (F.col("visitors") > facts.users // busiest))
     ranges = Ranges.of(sources, "poi", facts.pois, F.col("visitors") * facts.targets_per_visitor, budget)
     sources = sources.select(ranges.block, "poi", "visitors", "visitor")
-    fetched = visitors_of_blocks(sources, users.select("user", "heavy", "target", "target_visitors"))
+    fetched = visitors_of_blocks(
+        sources, users.select("user", "heavy", "target", "target_visitors"), ranges.blocks * facts.users
+    )
     return map_cogroups(sources, fetched, "block", ranges.blocks, partial(_seldom, facts.users), SELDOM)
 
 

@@ -9,7 +9,7 @@ from sidetrip.arrays import Array, shares
 from sidetrip.config.rules import Rules, Safety
 from sidetrip.signals.hours import HOUR, folded, shrunk
 
-CUT_SHARES = (0.8, 0.9)
+CUT_SHARES, ONE_CUT_SHARE, ONE_CUT_CHECKINS = (0.8, 0.9), 0.85, 1_000_000
 CATEGORY_PRIOR, POI_PRIOR = 20, 5
 """Visitors' worth of the wider profile in the published hours of a category, and of a POI."""
 
@@ -37,8 +37,9 @@ class Histogram:
 
 
 def training_cuts(hours: Histogram) -> tuple[int, ...]:
-    """Whole hours that leave most of the check-ins before them and some after."""
-    cuts = {hours.key_at(share * hours.total()) for share in CUT_SHARES}
+    """Whole hours that leave most of the check-ins before them. A large history has users enough for one."""
+    cut_shares = CUT_SHARES if hours.total() < ONE_CUT_CHECKINS else (ONE_CUT_SHARE,)
+    cuts = {hours.key_at(share * hours.total()) for share in cut_shares}
     return tuple(sorted(cut * HOUR for cut in cuts if cut > hours.keys[0]))
 
 
@@ -53,6 +54,8 @@ class Facts:
     heavy_users: Array
     pois: int
     safe_pois: int
+    offered_pois: int
+    """Those that may be recommended, unless they are idle."""
     checkins: int
     visits: int
     """Pairs of a user and a POI."""
@@ -61,6 +64,8 @@ class Facts:
     targets_per_visitor: float
     """How many POIs the visitor of a POI can link it to, on average."""
     pois_by_visitors: Histogram
+    earliest: int
+    """The hour of the first check-in, in Unix seconds."""
     latest: int
     """The latest check-in, in Unix seconds; 0 without timestamps."""
     cuts: tuple[int, ...]
@@ -93,7 +98,10 @@ class Facts:
 
         `category` is an index into `categories`, or -1.
         """
+        return shrunk(visitor_slots, self.category_slots(categories)[category], POI_PRIOR)
+
+    def category_slots(self, categories: Sequence[str]) -> Array:
+        """The histogram of each category, and last that of a POI without one."""
         nobody = np.zeros(len(self.slot_profile))
         counts = np.array([*(self.category_visitors.get(name, nobody) for name in categories), nobody])
-        of_categories = shrunk(counts, self.slot_profile, CATEGORY_PRIOR).astype(np.float32)
-        return shrunk(visitor_slots, of_categories[category], POI_PRIOR)
+        return shrunk(counts, self.slot_profile, CATEGORY_PRIOR).astype(np.float32)

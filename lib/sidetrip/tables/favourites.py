@@ -9,11 +9,12 @@ import math
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from sidetrip.signals.geo import EARTH_KM
+from sidetrip.signals.geo import EARTH_KM, RADII_KM
 
-RADII_KM = (0.5, 2.0, 8.0, 32.0, 128.0)
 LEADING = 60
 """The favourites of a patch over all its categories."""
+IN_VIEW = ("in_view_km", "leads_km")
+"""How far off a POI is offered for its category, and as one that leads over all categories."""
 CUBE = ["radius_km", "x", "y", "z"]
 """A patch is where the globe passes through a cube of a grid in space, which has no seam at the poles or at 180."""
 
@@ -45,7 +46,7 @@ def patches_around(spots: DataFrame, radii: tuple[float, ...]) -> DataFrame:
 
 
 def favourites(pois: DataFrame, each: int, categories: int) -> DataFrame:
-    """`as_of`, `CUBE` and `poi` for the best `each` of every category in a patch; `leads` marks the best over all."""
+    """`as_of`, `CUBE`, `poi` and `IN_VIEW` for the best `each` of every category in each patch."""
     patch = ["as_of", *CUBE]
     best_first = [F.desc("new_days"), F.desc("visitors"), F.asc("poi")]
     quota = max(each, math.ceil(2 * LEADING / max(categories, 1)))
@@ -53,4 +54,5 @@ def favourites(pois: DataFrame, each: int, categories: int) -> DataFrame:
     rows = rows.withColumn("rank", F.row_number().over(Window.partitionBy(*patch, "category").orderBy(*best_first)))
     rows = rows.where(F.col("rank") <= max(quota, LEADING)).where((F.col("rank") <= quota) | F.col("category").isNull())
     leads = F.row_number().over(Window.partitionBy(*patch).orderBy(*best_first)) <= LEADING
-    return rows.select(*patch, "poi", leads.alias("leads"))
+    radii = {"in_view_km": F.col("radius_km"), "leads_km": F.when(leads, F.col("radius_km")).otherwise(0.0)}
+    return rows.withColumns(radii).select(*patch, "poi", *IN_VIEW)

@@ -15,7 +15,7 @@ from sidetrip.engine.frames import Bundle, member, union
 from sidetrip.engine.ranges import Budget
 from sidetrip.engine.workspace import Workspace
 from sidetrip.errors import InputError
-from sidetrip.signals.hours import SLOTS, counted
+from sidetrip.signals.hours import HOUR, SLOTS, counted
 from sidetrip.tables import affinity, categories, covisits, favourites, friends, neighbours, pois
 from sidetrip.tables.facts import Facts, Histogram, training_cuts
 from sidetrip.tables.reading import Read, batches_of, grouped
@@ -32,7 +32,8 @@ class History:
     grouped: Read
     """The check-ins by POI: the same, or in an evaluation those before the split."""
     users: DataFrame
-    pois: DataFrame
+    pois_by_moment: DataFrame
+    """The POIs as of now, and as of each training cut."""
     facts: Facts
     categories: pa.Table
     """Rows of the `categories` table: the largest `MOST_CATEGORIES`."""
@@ -52,11 +53,9 @@ class History:
     def budget(self) -> Budget:
         return Budget(self.limits.block_work, self.work.engine.cores)
 
-    @cached_property
-    def earlier_pois(self) -> DataFrame:
-        """The POIs as of each training cut."""
-        rows = _pois(self.grouped, self.facts, self.facts.cuts)
-        return self.work.stage(rows.drop("slots", "visitor_slots", "later_hours"))
+    @property
+    def pois(self) -> DataFrame:
+        return self.pois_by_moment.where(F.col("as_of") == self.facts.now)
 
     def most_visited(self, count: int) -> DataFrame:
         """Enough of the most visited POIs that may be recommended for any user to find `count` new ones."""
@@ -91,11 +90,6 @@ class History:
         return self.work.stage(friends.friends(self.read["friends"]))
 
 
-def _pois(by_poi: Read, facts: Facts, moments: tuple[int, ...]) -> DataFrame:
-    statistics = pois.Statistics(facts.safety, facts.rules, "times of day" in facts.has)
-    return pois.pois(by_poi["checkins"], moments, statistics)
-
-
 def _facts(read: Read, by_poi: Read, of_users: Counts, cuts: tuple[int, ...]) -> Facts:
     counts, slots = by_poi.counts, Histogram.of(by_poi.counts["slots"])
     latest, visits = int(Histogram.of(counts["latest"]).keys[-1]), of_users["visits"]
@@ -113,11 +107,13 @@ def _facts(read: Read, by_poi: Read, of_users: Counts, cuts: tuple[int, ...]) ->
         heavy_users=Histogram.of(of_users["heavy users"]).keys,
         pois=round(counts["sizes"]["pois"]),
         safe_pois=round(counts["sizes"]["safe"]),
+        offered_pois=round(counts["sizes"]["offered"]),
         checkins=round(counts["sizes"]["checkins"]),
         visits=round(visits["all"]),
         most_pois=int(Histogram.of(of_users["most POIs"]).keys[-1]),
         targets_per_visitor=visits["pairs"] / visits["all"],
         pois_by_visitors=Histogram.of(counts["pois by visitors"]),
+        earliest=int(Histogram.of(counts["hours"]).keys[0]) * HOUR,
         latest=latest,
         cuts=cuts,
         slot_profile=shares(counted(0 * slots.keys, slots.keys, slots.counts, 1)[0]),
@@ -127,17 +123,17 @@ def _facts(read: Read, by_poi: Read, of_users: Counts, cuts: tuple[int, ...]) ->
     )
 
 
-def _with_categories(facts: Facts, of_pois: DataFrame) -> tuple[Facts, pa.Table]:
-    every = categories.categories(of_pois)
+def _with_categories(facts: Facts, parts: DataFrame) -> tuple[Facts, pa.Table]:
     if "categories" not in facts.has:
         return facts, pa.table({"category": pa.array([], pa.string()), "unknown": pa.array([], pa.int64())})
+    every = categories.categories(parts)
     largest = every.orderBy(F.desc("pois"), "category").limit(MOST_CATEGORIES).toArrow()
     profiles = crosstab(owners(largest, "slot"), flat(largest, "slot"), (len(largest), SLOTS), flat(largest, "share"))
     visitors = profiles * column(largest, "visitors")[:, None]
     return replace(
         facts,
         categories=len(largest) if len(largest) < MOST_CATEGORIES else every.count(),
-        allowed_categories=int(np.count_nonzero(column(largest, "allowed"))),
+        allowed_categories=int(np.count_nonzero(column(largest, "offered"))),
         category_visitors=dict(zip(largest["category"].to_pylist(), visitors, strict=True)),
     ), largest
 
@@ -155,6 +151,6 @@ def index(work: Workspace, read: Read, by_poi: Read) -> History:
     tables = Bundle({"users": USERS, "counters": COUNTERS})
     by_user = work.stage(grouped(batches, step.partitions, ByUser(step.limits.user_checkins, cuts), tables))
     facts = _facts(read, by_poi, totals(member(by_user, "counters")), cuts)
-    of_pois = work.stage(_pois(by_poi, facts, (facts.now,)))
-    facts, largest = _with_categories(facts, of_pois)
+    facts, largest = _with_categories(facts, by_poi["categories"])
+    of_pois = work.stage(pois.pois(by_poi["checkins"], facts))
     return History(work, read, by_poi, member(by_user, "users"), of_pois, facts, largest)

@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from sidetrip.arrays import Array, as_lists, column, flat, numbered, owners, positions, row_of, sparse, table_of
-from sidetrip.engine.frames import map_cogroups
+from sidetrip.engine.frames import fetch, map_cogroups
 from sidetrip.engine.ranges import Budget, Ranges
 from sidetrip.tables.facts import Facts
 
@@ -45,7 +45,7 @@ def neighbours(visitors: DataFrame, users: DataFrame, facts: Facts, budget: Budg
     ranges = Ranges.of(users, "user", facts.users, work, budget)
     own = users.select(ranges.block, "user", "visited")
     wanted = own.select("block", F.explode("visited").alias("poi")).distinct()
-    fetched = wanted.join(visitors.select("poi", "visitor"), "poi", "inner")
+    fetched = fetch(wanted, visitors.select("poi", "visitor"), ["poi"], ranges.blocks * facts.pois)
     return map_cogroups(own, fetched, "block", ranges.blocks, partial(_sharing, alpha, facts.heavy_users), NEIGHBOURS)
 
 

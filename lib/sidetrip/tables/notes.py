@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from sidetrip.engine.counters import total
-from sidetrip.ingest.inputs import PARTS
+from sidetrip.ingest.inputs import PARTS, Exclusions
 from sidetrip.ingest.plausible import busy_nights
 from sidetrip.tables.history import History
 
@@ -27,10 +29,8 @@ def _kinds(history: History) -> Iterator[str]:
         yield f"{homes:,.0f} POIs of no known kind are used like a home, and are kept private."
 
 
-def notes_on(history: History) -> Iterator[str]:
+def _gaps(history: History) -> Iterator[str]:
     facts, limits = history.facts, history.limits
-    yield from history.read.given.notes_on(history.read.counts)
-    yield from _kinds(history)
     if "times of day" not in facts.has:
         yield "The check-ins have no time of day, so there are no hour histograms and lists are not spread over hours."
     else:
@@ -45,3 +45,18 @@ def notes_on(history: History) -> Iterator[str]:
     for label in sorted(history.read.inputs - set(PARTS)):
         if count := total(history.read.counts[f"rejected/{label}"]):
             yield f"Rejected rows of the {label} input: {count:,}."
+
+
+def _unmatched(history: History, exclusions: Exclusions) -> Iterator[str]:
+    """An id that is spelt otherwise than in the check-ins protects nobody."""
+    matched = np.array(list(map(int, history.read.counts["excluded users"])), np.int64)
+    if users := len(np.setdiff1d(exclusions.listed_users, matched)):
+        yield f"Ids in exclude.users that match nobody in the input: {users:,} of {len(exclusions.listed_users):,}."
+    if pois := len(exclusions.pois) - round(history.grouped.counts["sizes"]["closed by id"]):
+        yield f"Ids in exclude.pois that match no POI of the check-ins: {pois:,} of {len(exclusions.pois):,}."
+
+
+def add_notes(history: History, exclusions: Exclusions) -> None:
+    of_input = history.read.given.notes_on(history.read.counts)
+    for note in (*of_input, *_kinds(history), *_gaps(history), *_unmatched(history, exclusions)):
+        history.work.progress.note(note)

@@ -1,18 +1,17 @@
 """A row for each POI, with its statistics as of a moment, and whether it may be recommended then."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
-from sidetrip.arrays import Array, column, flat, ordering, owners, ratio, rows_as_lists, starts_run, table_of
-from sidetrip.config.rules import Rules, Safety
+from sidetrip.arrays import Array, coded, column, flat, ordering, owners, ratio, rows_as_lists, starts_run, table_of
 from sidetrip.engine.frames import map_chunks
 from sidetrip.signals.geo import position_of
-from sidetrip.signals.hours import DAY, counted, folded
+from sidetrip.signals.hours import DAY, best_hours, counted, folded
 from sidetrip.tables.checkins import ARRAYS, DESCRIPTION
+from sidetrip.tables.facts import Facts
 from sidetrip.tables.visitors import Visits
 
 NUMBERS = ("checkins", "recent_checkins", "new_month", "new_season", "new_days", "steadiness")
@@ -22,14 +21,16 @@ POIS = pa.schema(
     [*(field for field in DESCRIPTION if field.name != "offered"), ("position", pa.float64()), ("as_of", pa.int64())]
     + [("allowed", pa.bool_()), ("visitors", pa.int32()), *((name, pa.float32()) for name in NUMBERS)]
     + [(name, pa.list_(pa.int32())) for name in ("hours", "slots", "later_hours")]
-    + [("visitor_slots", pa.list_(pa.float32()))]
+    + [("public_slots", pa.list_(pa.float32())), ("best_hours", pa.string())]
 )
-"""`hours` and `slots` count the check-ins. In `visitor_slots` each visitor's add up to 1, so that it is nobody's
-routine. The last three are empty unless the POI is `allowed`: safe, open, and within the rules."""
+"""`hours` and `slots` count the check-ins. `public_slots` is the histogram that may be published. The slots are empty
+unless the row is of the present and the POI is `allowed`: safe, open, and within the rules."""
 
 SEASON_HALF_LIFE, NEW_DAYS_HALF_LIFE, RECENT_HALF_LIFE = 90, 45, 30
 MONTH_DAYS = 30
-EVENT_VISITORS, EVENT_SHARE, EVENT_DAYS = 5, 0.8, 10
+EVENT_VISITORS, EVENT_SHARE, EVENT_DAYS, CROWD_DAYS = 5, 0.8, 10, 2
+LEAST_HISTORY_DAYS = 14
+"""In a shorter history, every POI looks like an event."""
 
 
 def _trend(visits: Visits, now: int) -> dict[str, Array]:
@@ -55,7 +56,7 @@ def is_idle(visits: Visits, now: int, days: float) -> Array:
     return np.bincount(visits.poi, visits.time >= now - days * DAY, visits.pois) == 0
 
 
-def is_past_event(visits: Visits, now: int) -> Array:
+def _is_past_event(visits: Visits, now: int) -> Array:
     """Nearly all visitors first came within a few days, and the POI has been all but quiet for as long."""
     poi, time = visits.poi[visits.first], visits.time[visits.first]
     order = ordering(poi, time)
@@ -68,45 +69,56 @@ def is_past_event(visits: Visits, now: int) -> Array:
     # Regulars who all found a place in its first week keep it going.
     since = np.bincount(visits.poi, visits.time > ended[visits.poi] + EVENT_DAYS * DAY, visits.pois)
     quiet = since <= (1 - EVENT_SHARE) * np.bincount(visits.poi, minlength=visits.pois)
-    return (visits.visitors >= EVENT_VISITORS) & (ended < now - EVENT_DAYS * DAY) & quiet
+    return (ended < now - EVENT_DAYS * DAY) & quiet
 
 
-@dataclass(frozen=True)
-class Statistics:
-    safety: Safety
-    rules: Rules
-    timed: bool
-    """Whether the check-ins have times of day."""
-
-    def as_of(self, now: int, rows: pa.Table, visits: Visits) -> pa.Table:
-        allowed = visits.safe(column(rows, "private"), self.safety) & column(rows, "offered")
-        if self.rules.enabled:
-            allowed &= ~is_idle(visits, now, self.rules.max_idle_days) & ~is_past_event(visits, now)
-        slot = visits.slot if self.timed else np.full_like(visits.slot, -1)
-        slots = counted(visits.poi, slot, visits.count, len(rows)).astype(np.int32)
-        share_of_visitor = visits.count / np.bincount(visits.visitor, visits.count)[visits.visitor]
-        visitor_slots = counted(visits.poi, slot, share_of_visitor, len(rows)).astype(np.float32)
-        pois = table_of(
-            POIS,
-            rows,
-            position=position_of(column(rows, "latitude"), column(rows, "longitude"), column(rows, "poi")),
-            as_of=np.full(len(rows), now),
-            allowed=allowed,
-            visitors=visits.visitors,
-            hours=rows_as_lists(folded(slots)),
-            slots=rows_as_lists(slots, allowed),
-            visitor_slots=rows_as_lists(visitor_slots, allowed),
-            **{name: values.astype(np.float32) for name, values in _trend(visits, now).items()},
-        )
-        return pois if visits.visitors.all() else pois.filter(visits.visitors > 0)
+def is_one_off(visits: Visits, now: int) -> Array:
+    """An event that is over; or a crowd within two days, until a later check-in shows the POI to be more than that."""
+    starts = np.flatnonzero(starts_run(visits.poi))
+    lasted = np.zeros(visits.pois)
+    lasted[visits.poi[starts]] = np.maximum.reduceat(visits.time, starts) - np.minimum.reduceat(visits.time, starts)
+    return (visits.visitors >= EVENT_VISITORS) & (_is_past_event(visits, now) | (lasted < CROWD_DAYS * DAY))
 
 
-def pois(checkins: DataFrame, moments: Sequence[int], statistics: Statistics) -> DataFrame:
-    """A row for each moment and each POI that had been visited before it."""
+def _hours(facts: Facts, rows: pa.Table, visits: Visits, in_full: Array) -> dict[str, pa.Array]:
+    timed = "times of day" in facts.has
+    slots = counted(visits.poi, visits.slot, visits.count, len(rows)).astype(np.int32) * timed
+    public = np.zeros(slots.shape, np.float32)
+    if timed and in_full.any():
+        public[in_full] = facts.public_slots(visits.by_slot()[in_full], *coded(rows["category"].filter(in_full)))
+    peaks = np.full(len(rows), None)
+    peaks[in_full] = best_hours(folded(public[in_full]))
+    found = {"hours": rows_as_lists(folded(slots)), "best_hours": pa.array(peaks, pa.string())}
+    return found | {"slots": rows_as_lists(slots, in_full), "public_slots": rows_as_lists(public, in_full & timed)}
+
+
+def _as_of(facts: Facts, now: int, rows: pa.Table, visits: Visits) -> pa.Table:
+    allowed = visits.safe(column(rows, "private"), facts.safety) & column(rows, "offered")
+    if facts.rules.enabled:
+        allowed &= ~is_idle(visits, now, facts.rules.max_idle_days)
+        if now - facts.earliest > LEAST_HISTORY_DAYS * DAY:
+            allowed &= ~is_one_off(visits, now)
+    pois = table_of(
+        POIS,
+        rows,
+        as_of=np.full(len(rows), now),
+        allowed=allowed,
+        visitors=visits.visitors,
+        **_hours(facts, rows, visits, allowed & (now == facts.now)),
+        **{name: values.astype(np.float32) for name, values in _trend(visits, now).items()},
+    )
+    return pois if visits.visitors.all() else pois.filter(visits.visitors > 0)
+
+
+def pois(checkins: DataFrame, facts: Facts) -> DataFrame:
+    """A row for each POI now, and one for each training cut before which it had been visited."""
 
     def step(chunks: Iterator[pa.Table]) -> Iterator[pa.Table]:
         for rows in chunks:
+            position = position_of(column(rows, "latitude"), column(rows, "longitude"), column(rows, "poi"))
+            rows = rows.append_column("position", [position])
             visits = Visits(len(rows), owners(rows, "user"), *(flat(rows, name) for name in ARRAYS))
-            yield from (statistics.as_of(moment, rows, visits.before(moment)) for moment in moments)
+            yield _as_of(facts, facts.now, rows, visits)
+            yield from (_as_of(facts, cut, rows, visits.before(cut)) for cut in facts.cuts)
 
     return map_chunks(checkins, step, POIS)

@@ -23,7 +23,8 @@ from sidetrip.ingest.rows import CHECKED
 from sidetrip.ingest.times import Clock
 from sidetrip.signals.hours import DAY, HOUR
 from sidetrip.tables._packed import BATCHES, pack, pack_by, unpack
-from sidetrip.tables.checkins import CHECKINS, FOREVER, UNSPLIT, ByPoi
+from sidetrip.tables.categories import CATEGORY_PARTS
+from sidetrip.tables.checkins import CHECKINS, FOREVER, LATER_VISITS, UNSPLIT, ByPoi
 from sidetrip.tables.facts import Histogram
 from sidetrip.tables.visitors import VISITORS
 
@@ -31,6 +32,7 @@ SIDES = ("friends", "candidates", "queries", "feedback")
 """Inputs that are neither grouped by POI nor by user."""
 FIRST_PASS = Bundle(
     {"checkins": CHECKINS, "visitors": VISITORS, "batches": BATCHES, "rejected": columns.REJECTED, "counters": COUNTERS}
+    | {"categories": CATEGORY_PARTS, "later_visits": LATER_VISITS}
     | {name: CHECKED[name] for name in SIDES}
 )
 

@@ -10,7 +10,7 @@ from sidetrip.arrays import Array, as_lists, column, ordering, starts_run, table
 from sidetrip.config.rules import Safety
 from sidetrip.keys import fraction
 from sidetrip.signals.geo import position_of
-from sidetrip.signals.hours import HOUR
+from sidetrip.signals.hours import HOUR, counted
 
 VISITORS = pa.schema(
     {"poi": pa.int64(), "position": pa.float64(), "visitors": pa.int32(), "safe": pa.bool_()}
@@ -48,6 +48,11 @@ class Visits:
     @cached_property
     def visitors(self) -> Array:
         return np.bincount(self.poi[self.first], minlength=self.pois).astype(np.int32)
+
+    def by_slot(self) -> Array:
+        """POIs by slots, where each visitor's check-ins add up to 1: so that it is nobody's routine."""
+        share_of_visitor = self.count / np.bincount(self.visitor, self.count)[self.visitor]
+        return counted(self.poi, self.slot, share_of_visitor, self.pois)
 
     def safe(self, private: Array, safety: Safety) -> Array:
         """The safety rule for POIs: enough distinct visitors, and not private."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sidetrip.arrays import Array, ratio, row_of
+from sidetrip.arrays import Array, row_of, share_of_run, starts_run
 from sidetrip.models.ranker import nearness
 from sidetrip.models.ranker.links import Links, follow
 from sidetrip.models.ranker.profiles import Profiles
@@ -53,9 +53,10 @@ def _reached(profiles: Profiles, links: Links, count: int) -> Pairs:
 def candidates(profiles: Profiles, links: Links, count: int) -> Pairs:
     """Take more than `count`, and keep those with the best share of the links, or of what is near and trending."""
     request, pairs = profiles.request, _reached(profiles, links, SCREENED * count)
+    starts = np.flatnonzero(starts_run(pairs.row))
 
     def shares(values: Array) -> Array:
-        return values * ratio(np.ones(1), np.bincount(pairs.row, values))[pairs.row]
+        return share_of_run(values, starts)
 
     new_days = profiles.block.pois["new_days"][pairs.poi]
     linked = (shares(pairs.sums[:, 0]) + shares(pairs.sums[:, 1])) * lift(pairs.km_nearest, new_days)

@@ -10,6 +10,8 @@ from sidetrip.signals.compiled import compiled
 from sidetrip.signals.ranking import keep_best
 
 SUMS = ("walk", "recent", "together")
+"""The walk from all of a user's POIs alike, the walk from each by its recency, and the shared visitors."""
+UNLIKE = 2
 
 
 class Links(NamedTuple):
@@ -19,7 +21,6 @@ class Links(NamedTuple):
     stop: Array
     other: Array
     walk: Array
-    recent: Array
     together: Array
 
     @classmethod
@@ -31,7 +32,9 @@ class Links(NamedTuple):
             start[source] = np.cumsum(lengths) - lengths
             stop[source] = start[source] + np.minimum(lengths, most)
             other = block.pois.numbers(flat(rows, "other")).astype(np.int32)
-            return cls(start, stop, other, *(np.require(flat(rows, name), requirements="W") for name in SUMS))
+            return cls(
+                start, stop, other, *(np.require(flat(rows, name), requirements="W") for name in ("walk", "together"))
+            )
 
         return block.cached(("links", most), read)
 
@@ -46,6 +49,21 @@ class Own(NamedTuple):
 
 
 @compiled
+def _add_links(own: Own, links: Links, row: int, sums: Array, found: Array) -> int:
+    """Add one user's links to the `sums` of the POIs that they lead to. Gives how many it has put in `found`."""
+    reached, others, walk, together = 0, links.other, links.walk, links.together
+    for entry in range(own.start[row], own.start[row + 1]):
+        of_walk, of_recent, of_together = own.weights[entry, 0], own.weights[entry, 1], own.weights[entry, 2]
+        for link in range(np.uint64(links.start[own.poi[entry]]), np.uint64(links.stop[own.poi[entry]])):
+            found[reached] = other = others[link]
+            reached += sums[other, 0] == 0
+            sums[other, 0] += of_walk * walk[link]
+            sums[other, 1] += of_recent * walk[link]
+            sums[other, 2] += of_together * np.float32(together[link])
+    return reached
+
+
+@compiled
 def follow(
     own: Own, links: Links, fit: Array, seen_start: Array, seen: Array, counts: Array
 ) -> tuple[Array, Array, Array]:
@@ -53,47 +71,38 @@ def follow(
 
     `fit` weighs each POI's promise, and 0 rules it out. So does being the user's own.
     """
-    room = len(seen) + counts.sum()
+    room, size = len(seen) + counts.sum(), len(fit) + 1
     rows, pois, values = np.empty(room, np.int32), np.empty(room, np.int32), np.empty((room, 3), np.float32)
-    sums, promise = np.zeros((len(fit), 3), np.float32), np.zeros(len(fit))
-    touched_by, settled_by = np.full(len(fit), -1, np.int32), np.full(len(fit), -1, np.int32)
-    found, numbers, done = np.empty(len(fit), np.int32), np.arange(len(fit)).astype(np.int32), 0
+    sums, settled_by, done = np.zeros((size, 3), np.float32), np.full(size, -1, np.int32), 0
+    found, promise, open_ = np.empty(size + 1, np.int32), np.empty(size), np.empty(size, np.int32)
     for row, count in enumerate(counts):
-        reached, walk, recent = 0, 1e-30, 1e-30
-        for entry in range(own.start[row], own.start[row + 1]):
-            settled_by[own.poi[entry]] = row
-        for entry in range(own.start[row], own.start[row + 1]):
-            for link in range(links.start[own.poi[entry]], links.stop[own.poi[entry]]):
-                other = links.other[link]
-                if other < 0 or fit[other] == 0 or settled_by[other] == row:
-                    continue
-                if touched_by[other] != row:
-                    touched_by[other], found[reached] = row, other
-                    sums[other, 0] = sums[other, 1] = sums[other, 2] = 0
-                    reached += 1
-                sums[other, 0] += own.weights[entry, 0] * links.walk[link]
-                sums[other, 1] += own.weights[entry, 1] * links.recent[link]
-                sums[other, 2] += own.weights[entry, 2] * links.together[link]
-        for other in found[:reached]:
-            walk, recent = walk + sums[other, 0], recent + sums[other, 1]
-        for other in found[:reached]:
-            promise[other] = fit[other] * (sums[other, 0] / walk + sums[other, 1] / recent)
-        keep_best(found[:reached], promise, numbers, count)
-        for group in (seen[seen_start[row] : seen_start[row + 1]], found[: min(count, reached)]):
-            for other in group:
-                if settled_by[other] != row:
-                    settled_by[other], rows[done], pois[done] = row, row, other
-                    for part in range(3):
-                        values[done, part] = sums[other, part] if touched_by[other] == row else 0
+        for poi in own.poi[own.start[row] : own.start[row + 1]]:
+            settled_by[poi] = row
+        reached, choices, walk, recent = found[: _add_links(own, links, row, sums, found)], 0, 1e-30, 1e-30
+        for place, poi in enumerate(reached):
+            is_open = (poi >= 0) & (fit[poi] > 0) & (settled_by[poi] != row)
+            open_[choices] = place
+            choices, walk, recent = choices + is_open, walk + is_open * sums[poi, 0], recent + is_open * sums[poi, 1]
+        for place, poi in enumerate(reached):
+            promise[place] = fit[poi] * (sums[poi, 0] / walk + sums[poi, 1] / recent)
+        best = open_[: keep_best(open_[:choices], promise, found, count)]
+        for group in (seen[seen_start[row] : seen_start[row + 1]], reached[best]):
+            for poi in group:
+                if settled_by[poi] != row:
+                    settled_by[poi], rows[done], pois[done] = row, row, poi
+                    values[done, 0], values[done, 1], values[done, 2] = sums[poi, 0], sums[poi, 1], sums[poi, 2]
                     done += 1
+        for poi in reached:
+            sums[poi, 0] = sums[poi, 1] = sums[poi, 2] = 0
     return rows[:done], pois[:done], values[:done]
 
 
 @compiled
-def closest_tie(own: Own, links: Links, least: Array, start: Array, poi: Array, visitors: Array) -> Array:
+def closest_tie(own: Own, links: Links, least: Array, start: Array, poi: Array, visitors: Array, kind: Array) -> Array:
     """For each pair, the user's own POI whose link to it has the most shared visitors by weight, or -1.
 
     A link counts if it has more of them than `least[own] * visitors[poi]`, which is what chance would give.
+    Between POIs of two kinds it must have `UNLIKE` times that, since such a pair explains less.
     """
     because, strength = np.full(len(poi), -1), np.zeros(len(poi))
     pair_of = np.full(len(visitors) + 1, -1)
@@ -104,7 +113,9 @@ def closest_tie(own: Own, links: Links, least: Array, start: Array, poi: Array, 
             source, weight = own.poi[entry], own.weights[entry, 0]
             for link in range(links.start[source], links.stop[source] if weight else 0):
                 pair = pair_of[links.other[link]]
-                backs = pair >= start[row] and links.together[link] > least[source] * visitors[poi[pair]]
-                if backs and weight * links.together[link] > strength[pair]:
-                    because[pair], strength[pair] = source, weight * links.together[link]
+                if pair < start[row]:
+                    continue
+                together = links.together[link] / (1 if kind[source] == kind[poi[pair]] else UNLIKE)
+                if together > max(least[source] * visitors[poi[pair]], 1) and weight * together > strength[pair]:
+                    because[pair], strength[pair] = source, weight * together
     return because

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from sidetrip.arrays import column, lookup, matrix_of, ordering, rows_as_lists, starts_run, table_of
+from sidetrip.arrays import Array, column, lookup, matrix_of, ordering, ratio, rows_as_lists, starts_run, table_of
 from sidetrip.blocks.block import Block
 from sidetrip.blocks.reach import Reach
 from sidetrip.blocks.request import Request
@@ -30,19 +30,26 @@ EXAMPLES = pa.schema(
 )
 NEGATIVE_SHARE = 0.2
 INPUT_OF = {"friends": "friendships", "category": "categories", "hours": "times of day"}
-USUAL_DISCOVERY = 0.2
+FAMOUS = 1.5
+
+
+def _fame(evidence: Evidence) -> Array:
+    """How far a candidate's visitors exceed those of the user's usual candidate."""
+    visitors, row = evidence.block.pois.visitors[evidence.poi], evidence.row
+    usual = ratio(np.bincount(row, visitors), np.bincount(row))
+    return np.maximum(visitors / (FAMOUS * usual[row]) - 1, 0)
 
 
 class Ranker(Model):
     name = "ranker"
     serves_nobody = True
 
-    discovery: float | None = Field(None, ge=0, le=2)
-    """Less of the famous: a POI's chance is divided by its visitors to this power. Unset: 0.2, or 0 without `rules`."""
-    links: int = Field(100, ge=1, le=1000)
+    discovery: float = Field(0.35, ge=0, le=2)
+    """Less of the famous: how far a POI sinks for having many more visitors than a user's other candidates."""
+    links: int = Field(60, ge=1, le=1000)
     """The strongest links of each POI, which lead to the candidates."""
     candidates: int = Field(150, ge=10, le=1000)
-    """Candidates scored for each user."""
+    """Candidates scored for each user; half as many for a shelf or a query."""
     signals: tuple[Group, ...] = Field(
         ("people", "friends", "place", "trend", "standing", "category", "hours"), min_length=1
     )
@@ -76,7 +83,8 @@ class Ranker(Model):
 
     def _evidence(self, request: Request) -> Evidence:
         profiles, links = Profiles(request), Links.of(request.block, self.links)
-        return Evidence(profiles, links, candidates(profiles, links, self.candidates))
+        count = self.candidates if request.is_main else self.candidates // 2
+        return Evidence(profiles, links, candidates(profiles, links, count))
 
     def _examples(self, block: Block) -> Iterator[pa.Table]:
         later = block.all_checkins[block.all_checkins.time >= block.now].matrix(block.shape)
@@ -113,12 +121,12 @@ class Ranker(Model):
         return ready
 
     def score(self, request: Request) -> Scores:
-        learnt, evidence, facts = self._learnt, self._evidence(request), request.block.facts
+        learnt, evidence = self._learnt, self._evidence(request)
         assert learnt is not None
         if not len(evidence.row):
             return Scores.none()
-        discovery = USUAL_DISCOVERY * facts.rules.enabled if self.discovery is None else self.discovery
         scores = learnt.scores(values_of(learnt.features, evidence))
-        scores -= discovery * np.log(request.block.pois.visitors[evidence.poi], dtype=np.float32)
+        if request.is_at_home:  # whoever asks at another spot may well want its sights
+            scores -= self.discovery * np.log1p(_fame(evidence))
         explain = partial(reasons, evidence, {feature.group for feature in learnt.features})
         return Scores(evidence.row, evidence.poi, softmax(evidence.row, scores), explain)

@@ -70,13 +70,15 @@ def _claims(evidence: Evidence, groups: set[Group], picks: Array) -> tuple[list[
     request, profiles, pois = evidence.request, evidence.profiles, evidence.block.pois
     row, poi, has = evidence.row[picks], evidence.poi[picks], evidence.block.facts.has
     own, tellable, visitors = profiles.recent, _tellable(evidence), pois.visitors[poi]
-    popular = Claim("popular", np.minimum(0.1 + visitors / 400, 0.45), visitors, "A favourite of {:,} visitors".format)
+    popular = Claim("popular", np.minimum(0.1 + visitors / 400, 0.45), visitors, "Popular, with {:,} visitors".format)
     claims, because = [popular], np.full(len(picks), -1)
     if "people" in groups:
         telling = profiles.weighted(tellable * np.minimum(own.data, 1) ** 0.25 / np.sqrt(pois.visitors[own.indices]))
         by_chance = ABOVE_CHANCE * pois.visitors / evidence.block.facts.users
         starts = pointers(row, len(request.users))
-        because = closest_tie(telling, evidence.links, by_chance, starts, poi, pois.visitors.astype(np.int64))
+        because = closest_tie(
+            telling, evidence.links, by_chance, starts, poi, pois.visitors.astype(np.int64), pois.kind
+        )
         claims.append(Claim("because_you_went", 1.3 * (because >= 0), because, partial(_because, pois)))
         linked = evidence.pairs.sums[picks, 0] > 0
         claims.append(Claim("people_like_you", 0.4 * linked, linked, lambda _: "Visited by people who go where you go"))
