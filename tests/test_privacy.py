@@ -123,7 +123,7 @@ def test_a_stated_kind_overrides_the_category_and_unknown_categories_are_named(s
     job = Sidetrip(sail, ROWS.drop(columns="category"), pois=pois)
     kinds = job.recommend(model="popularity").pois.toPandas().set_index("poi_id").kind
     assert (kinds["p0"], kinds["p2"], "p1" in kinds) == ("culture", "other", False)
-    assert any("Qwzx (58)" in note for note in job.notes)
+    assert any(f"Qwzx ({len(pois) - 2})" in note for note in job.notes)
 
 
 @pytest.mark.parametrize(("hour", "category", "barred"), [(4, None, True), (17, None, False), (4, "Bar", False)])

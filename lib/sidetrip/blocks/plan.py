@@ -74,7 +74,7 @@ def plan_for(history: History, wanted: Wanted, reach: Reach) -> Plan:
     if reach.everyone:  # blocks that each hold the whole history are costly, and more of them would not be smaller
         budget = replace(budget, most_rounds=2)
     ranges = Ranges.of(union(*weighed), "key", count, F.col("work"), budget)
-    placed = {name: rows.select(ranges.block, "*").drop("position") for name, rows in extras.items()}
+    placed = {name: rows.select(ranges.block, "*") for name, rows in extras.items()}
     return Plan(users.select(ranges.block, "*"), ranges.blocks, (facts.now,), placed)
 
 

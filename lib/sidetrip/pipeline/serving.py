@@ -61,8 +61,9 @@ class Serving:
             )
 
     def similar_places(self, block: Block) -> Iterator[pa.Table]:
-        sources = (
-            block.pois.numbers(column(block.tables["sources"], "poi")) if self.similar.enabled else np.zeros(0, int)
-        )
+        if not self.similar.enabled:
+            return
+        by_district = block.tables["sources"].sort_by("position")
+        sources = block.pois.numbers(column(by_district, "poi"))
         for start in range(0, len(sources), POIS_AT_ONCE):
             yield similar(block, sources[start : start + POIS_AT_ONCE], self.links, self.similar.k)

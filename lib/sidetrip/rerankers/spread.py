@@ -55,21 +55,23 @@ def spread(worth: Array, poi: Array, views: Array, diversity: float, k: int) -> 
 class Spread(Reranker):
     name = "spread"
 
-    diversity: float = Field(4, ge=0, le=1000)
+    diversity: float = Field(3.4, ge=0, le=1000)
     """Trades precision for diversity: 0 keeps the model's order, and more spreads the list further."""
     candidates: int | None = Field(None, ge=1, le=1000)
-    """Candidates to choose from. Unset: 8k."""
+    """Candidates to choose from. Unset: 7k."""
     prior: float = Field(2, ge=0)
     """Check-ins' worth of the all-POI hour profile that is added to each POI's own."""
 
     def depth(self, k: int) -> int:
-        return max(k, self.candidates or 8 * k)
+        return max(k, self.candidates or 7 * k)
 
     def _views(self, block: Block) -> Array:
-        profile = block.facts.hour_profile.astype(np.float32)
-        ever = hours.shrunk(block.pois.hours.astype(np.float32), profile, self.prior)
+        pois, profile = block.pois, block.facts.hour_profile.astype(np.float32)
+        views = np.zeros((2, len(pois), hours.HOURS), np.float32)
+        views[0, pois.allowed] = ever = hours.shrunk(pois.hours[pois.allowed].astype(np.float32), profile, self.prior)
         # The second view doubts the hours of a POI that has had few check-ins lately: by chance, they look distinct.
-        return np.array([ever, hours.shrunk(ever * block.pois["recent_checkins"][:, None], profile, RECENT_PRIOR)])
+        views[1, pois.allowed] = hours.shrunk(ever * pois["recent_checkins"][pois.allowed, None], profile, RECENT_PRIOR)
+        return views
 
     def choose(self, request: Request, shortlist: Shortlist, k: int) -> Array:
         block, real = request.block, shortlist.poi >= 0

@@ -8,9 +8,9 @@ from sidetrip.signals.geo import EARTH_KM, unit_vectors
 from sidetrip.signals.hours import DAY
 
 CELL_KM = 1.2
-HALF_LIFE_DAYS = 14
+HALF_LIFE_DAYS = 10
 MOST_DAYS = 32
-DISTRICT_KM, CITY_KM = 1.0, 30.0
+DISTRICT_KM, CITY_KM, CITY_WEIGHT = 1.0, 30.0, 4
 
 
 def coarse(latitude: Array, longitude: Array) -> tuple[Array, Array]:
@@ -30,7 +30,7 @@ def _most_central(starts: Array, points: Array, weights: Array) -> Array:
         for voter in range(len(pull)):
             for one in range(len(pull)):
                 squared = (x[one] - x[voter]) ** 2 + (y[one] - y[voter]) ** 2 + (z[one] - z[voter]) ** 2
-                near = DISTRICT_KM**2 / (DISTRICT_KM**2 + squared) + 2 * CITY_KM**2 / (CITY_KM**2 + squared)
+                near = DISTRICT_KM**2 / (DISTRICT_KM**2 + squared) + CITY_WEIGHT * CITY_KM**2 / (CITY_KM**2 + squared)
                 pull[one] += weights[first + voter] * near
         best[user] += pull.argmax()
     return best

@@ -26,7 +26,7 @@ AFFINITY = pa.schema(
 """The strongest link comes first. `together` counts shared visitors, scaled up where they are a sample. `walk` is the
 sum over them of `P(visitor | poi) P(other | visitor)`, where a recent visit counts up to double."""
 
-MOST_VISITORS, MOST_POIS = 400, 400
+MOST_VISITORS, MOST_POIS = 400, 200
 WORK_PER_POI = 1_000
 
 

@@ -30,14 +30,20 @@ EXAMPLES = pa.schema(
 )
 NEGATIVE_SHARE = 0.2
 INPUT_OF = {"friends": "friendships", "category": "categories", "hours": "times of day"}
-FAMOUS = 1.5
+FAMOUS, NEWCOMER_KM = 1.5, 2
 
 
 def _fame(evidence: Evidence) -> Array:
-    """How far a candidate's visitors exceed those of the user's usual candidate."""
-    visitors, row = evidence.block.pois.visitors[evidence.poi], evidence.row
+    """How far a candidate's visitors of the last season exceed those of the user's usual candidate."""
+    visitors, row = evidence.block.pois["new_season"][evidence.poi], evidence.row
     usual = ratio(np.bincount(row, visitors), np.bincount(row))
-    return np.maximum(visitors / (FAMOUS * usual[row]) - 1, 0)
+    return np.maximum(ratio(visitors, FAMOUS * usual[row]) - 1, 0)
+
+
+def _distance_for_newcomers(evidence: Evidence) -> Array:
+    """Nobody without a check-in is among the examples, and all that is known of them is where they are."""
+    is_new = evidence.profiles.sizes[evidence.row] == 0
+    return is_new * np.log1p((evidence.pairs.km_nearest / NEWCOMER_KM) ** 2)
 
 
 class Ranker(Model):
@@ -48,8 +54,8 @@ class Ranker(Model):
     """Less of the famous: how far a POI sinks for having many more visitors than a user's other candidates."""
     links: int = Field(60, ge=1, le=1000)
     """The strongest links of each POI, which lead to the candidates."""
-    candidates: int = Field(150, ge=10, le=1000)
-    """Candidates scored for each user; half as many for a shelf or a query."""
+    candidates: int = Field(220, ge=10, le=1000)
+    """Candidates scored for each user; a third as many for a shelf or a query."""
     signals: tuple[Group, ...] = Field(
         ("people", "friends", "place", "trend", "standing", "category", "hours"), min_length=1
     )
@@ -83,7 +89,7 @@ class Ranker(Model):
 
     def _evidence(self, request: Request) -> Evidence:
         profiles, links = Profiles(request), Links.of(request.block, self.links)
-        count = self.candidates if request.is_main else self.candidates // 2
+        count = self.candidates if request.is_main else self.candidates // 3
         return Evidence(profiles, links, candidates(profiles, links, count))
 
     def _examples(self, block: Block) -> Iterator[pa.Table]:
@@ -126,6 +132,7 @@ class Ranker(Model):
         if not len(evidence.row):
             return Scores.none()
         scores = learnt.scores(values_of(learnt.features, evidence))
+        scores -= _distance_for_newcomers(evidence)
         if request.is_at_home:  # whoever asks at another spot may well want its sights
             scores -= self.discovery * np.log1p(_fame(evidence))
         explain = partial(reasons, evidence, {feature.group for feature in learnt.features})

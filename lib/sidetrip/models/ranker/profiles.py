@@ -12,7 +12,7 @@ from sidetrip.signals.areas import coarse
 from sidetrip.signals.geo import unit_vectors
 from sidetrip.signals.hours import DAY
 
-HALF_LIFE_DAYS = 45
+HALF_LIFE_DAYS = 90
 LEAST_WEIGHT = 1e-4
 
 

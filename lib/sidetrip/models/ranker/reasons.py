@@ -83,7 +83,7 @@ def _claims(evidence: Evidence, groups: set[Group], picks: Array) -> tuple[list[
         linked = evidence.pairs.sums[picks, 0] > 0
         claims.append(Claim("people_like_you", 0.4 * linked, linked, lambda _: "Visited by people who go where you go"))
     if "friends" in groups:
-        several = evidence.friends_who_went[picks] >= LEAST_FRIENDS
+        several = evidence.of_friends[0, picks] >= LEAST_FRIENDS
         claims.append(Claim("friends", 1.2 * several, several, lambda _: "Visited by several of your friends"))
     if "place" in groups:
         km = request.km_from_home(row, poi).round(1)  # as it is published

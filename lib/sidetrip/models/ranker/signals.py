@@ -11,19 +11,18 @@ from sidetrip.arrays import (
     Array,
     entries_where,
     lookup,
-    ordering,
     refilled,
     row_of,
     row_shares,
     spans,
     sparse,
-    starts_run,
 )
 from sidetrip.blocks.block import Block
 from sidetrip.models.ranker import nearness
 from sidetrip.models.ranker.candidates import Pairs
 from sidetrip.models.ranker.links import SUMS, Links
-from sidetrip.models.ranker.profiles import Profiles, recency
+from sidetrip.models.ranker.profiles import Profiles
+from sidetrip.models.ranker.votes import votes
 from sidetrip.signals import hours
 from sidetrip.signals.compiled import compiled
 from sidetrip.signals.geo import km_between
@@ -39,14 +38,6 @@ LEAST_FRIENDS = 2
 HOUR_PRIOR, HOUR_SPILL = 3, 0.2
 
 
-def _discoveries(block: Block) -> csr_array:
-    """Users by POIs that may be recommended: how recent the first visit is."""
-    every = block.checkins[(block.checkins.poi >= 0) & block.pois.allowed[block.checkins.poi]]
-    order = ordering(every.user, every.poi, every.time)
-    first = every[order[starts_run(every.user[order], every.poi[order])]]
-    return first.matrix(block.shape, recency(first.time, block.now))
-
-
 def _positive_npmi(block: Block, links: Links) -> csr_array:
     lengths, size = (links.stop - links.start)[:-1], len(block.pois)
     source, link = np.repeat(np.arange(size), lengths), spans(links.start[:-1], lengths)
@@ -58,7 +49,8 @@ def _positive_npmi(block: Block, links: Links) -> csr_array:
 
 
 def _smooth_hours(block: Block, counts: Array) -> Array:
-    return hours.shrunk(hours.smoothed(counts, HOUR_SPILL), block.facts.hour_profile, HOUR_PRIOR).astype(np.float32)
+    profile = block.facts.hour_profile.astype(np.float32)
+    return hours.shrunk(hours.smoothed(counts.astype(np.float32), HOUR_SPILL), profile, HOUR_PRIOR)
 
 
 @compiled
@@ -89,23 +81,16 @@ class Evidence:
     def _people(self) -> Signals:
         return dict(zip(SUMS, self.pairs.sums.T, strict=True))
 
-    def _votes(self, people: csr_array, recent: bool = False) -> Array:
-        """How many of each row's people went to each candidate, or the sum of how recently."""
-        went = self.block.cached("discoveries", lambda: _discoveries(self.block))
-        went = went if recent else self.block.cached("went", lambda: refilled(went, np.ones(went.nnz)))
-        return lookup(people @ went, self.row, self.poi)
-
     @cached_property
-    def friends_who_went(self) -> Array:
+    def of_friends(self) -> Array:
+        """By pair: how many friends went, and the sum of how recently."""
         if not self.request.is_personal:
-            return np.zeros(len(self.row))
-        return self._votes(self.block.close_friends[self.request.users])
+            return np.zeros((2, len(self.row)))
+        return votes(self.block, self.block.close_friends[self.request.users], self.row, self.poi)
 
     def _friends(self) -> Signals:
-        several = self.friends_who_went >= LEAST_FRIENDS
-        if not several.any():
-            return {"friends": several}
-        return {"friends": several * self._votes(self.block.close_friends[self.request.users], recent=True)}
+        went, recently = self.of_friends
+        return {"friends": recently * (went >= LEAST_FRIENDS)}
 
     def _alpha(self) -> Signals:
         if not self.request.is_personal:
@@ -113,8 +98,8 @@ class Evidence:
         users, visited = self.request.users, self.block.visited
         # At a training cut, fewer POIs were shared than the table of neighbours says.
         shared = (visited[users] @ visited.T).multiply(self.block.neighbours(users, ALPHA).astype(bool)).tocsr()
-        votes = self._votes(entries_where(shared, shared.data >= ALPHA).astype(bool))
-        return {"alpha_neighbours": votes * (votes >= LEAST_FRIENDS)}
+        went, _ = votes(self.block, entries_where(shared, shared.data >= ALPHA), self.row, self.poi)
+        return {"alpha_neighbours": went * (went >= LEAST_FRIENDS)}
 
     def _npmi(self) -> Signals:
         table = self.block.cached(("positive NPMI", id(self.links)), lambda: _positive_npmi(self.block, self.links))
@@ -145,6 +130,7 @@ class Evidence:
 
     def _hours(self) -> Signals:
         block = self.block
-        of_pois = block.cached("smooth hours", lambda: _smooth_hours(block, block.pois.hours))
+        of_pois = block.cached("smooth hours", lambda: _smooth_hours(block, block.pois.hours[block.pois.allowed]))
+        number = block.cached("allowed numbers", lambda: np.cumsum(block.pois.allowed) - 1)
         of_users = _smooth_hours(block, block.hours_of(self.request.users))
-        return {"hour_overlap": _overlap_of_pairs(of_users, self.row, of_pois, self.poi)}
+        return {"hour_overlap": _overlap_of_pairs(of_users, self.row, of_pois, number[self.poi])}
