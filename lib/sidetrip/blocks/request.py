@@ -16,7 +16,7 @@ from sidetrip.signals.geo import km_between, unit_vectors
 from sidetrip.signals.ranking import top_in_runs
 
 NOBODY = -1
-SLOT_PRIOR, HOUR_SPILL, DAY_SPILL = 15, 0.27, 0.4
+SLOT_PRIOR, HOUR_SPILL, DAY_SPILL = 8, 0.27, 0.4
 
 Test = Callable[["Request", Array, Array], Array]
 """True for each pair of a row and a POI that stays."""
