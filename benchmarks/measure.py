@@ -24,8 +24,8 @@ class Measured:
     seconds: float = 0
     peak_gb: float = 0
     """The highest sum of resident memory over the process tree."""
-    first_gb: float = 0
-    """That of the first process alone: on Spark, the driver's Python."""
+    python_gb: float = 0
+    """That of the largest Python process alone: on Spark, a worker or the driver."""
     status: int | None = None
     """None if it was stopped at the limit."""
 
@@ -43,8 +43,9 @@ def measure(*command: object, limit: float = float("inf")) -> Measured:
         first = psutil.Popen(list(map(str, command)), stdout=log, stderr=log, env=ENVIRONMENT)
         while found.status is None and found.seconds < limit:
             with suppress(psutil.Error):
-                sizes = [process.memory_info().rss / 1e9 for process in (first, *first.children(recursive=True))]
-                found.peak_gb, found.first_gb = max(found.peak_gb, sum(sizes)), max(found.first_gb, sizes[0])
+                sizes = {one: one.memory_info().rss / 1e9 for one in (first, *first.children(recursive=True))}
+                found.peak_gb = max(found.peak_gb, sum(sizes.values()))
+                found.python_gb = max(found.python_gb, *(size * (one.name() != "java") for one, size in sizes.items()))
             with suppress(psutil.TimeoutExpired):
                 found.status = first.wait(SAMPLE_SECONDS)
             found.seconds = time.perf_counter() - start

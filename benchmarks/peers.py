@@ -1,60 +1,39 @@
-"""The default job beside MLlib's ALS and `implicit`'s, as whole commands: CSV in, ten unvisited POIs a user out.
+"""The default job beside a peer, as whole commands: CSV in, ten unvisited POIs a user out.
 
-python benchmarks/peers.py SMALL LARGE
+python benchmarks/peers.py ENGINE FOLDER...
 
-Each folder holds checkins.csv, and may hold friends.csv. MLlib is stopped on LARGE once it has taken five times as long
-as Sidetrip.
+The peer is MLlib's ALS for the engine `spark`, and `implicit`'s for `sail`. Each folder holds checkins.csv, and may
+hold friends.csv. With ONLY=ours or ONLY=peer in the environment, the other is not run.
 """
 
+import os
 import sys
 import tempfile
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-
 from measure import Measured, arguments, friends_option, measure, measure_job, print_header, print_row
 
-BOT_CHECKINS = 100_000
-STOP_RATIO = 5.05
+PEERS = {"spark": "mllib", "sail": "implicit"}
 
 
-def peer(name: str, folder: Path, limit: float = float("inf")) -> Measured:
+def peer(engine: str, folder: Path) -> Measured:
     with tempfile.TemporaryDirectory() as out:
-        program = Path(__file__).with_name(f"{name}_als.py")
-        return measure(sys.executable, program, folder / "checkins.csv", Path(out, "lists"), limit=limit)
+        program = Path(__file__).with_name(f"{PEERS[engine]}_als.py")
+        return measure(sys.executable, program, folder / "checkins.csv", Path(out, "lists"))
 
 
-def ours(folder: Path, engine: str, checkins: Path | None = None) -> Measured:
-    return measure_job("run", checkins or folder / "checkins.csv", *friends_option(folder), "--engine", engine)
+def ours(engine: str, folder: Path) -> Measured:
+    return measure_job("run", folder / "checkins.csv", *friends_option(folder), "--engine", engine)
 
 
-def add_skew(source: Path, target: Path) -> None:
-    """Add a POI that every user has visited, and a user with very many check-ins all over the map."""
-    rows = pd.read_csv(source, dtype=str, keep_default_na=False)
-    place = rows.iloc[0].drop(["user_id", "timestamp"]).to_dict() | {"poi_id": "hub"}
-    hub = rows.sample(frac=1, random_state=0).drop_duplicates("user_id").assign(**place)
-    bot = rows.iloc[np.random.default_rng(0).integers(len(rows), size=BOT_CHECKINS)].assign(user_id="bot")
-    pd.concat([rows, hub, bot]).to_csv(target, index=False)
-
-
-def main(small: Path, large: Path) -> None:
-    def shown(name: str, found: Measured, other: Measured | None = None, of: str = "") -> Measured:
-        ratio = f"{'over ' * (found.status is None)}{found.seconds / other.seconds:.2f} of {of}" if other else ""
-        print_row(name, found.time, f"{found.peak_gb:.1f}", f"{found.first_gb:.2f}", ratio)
-        return found
-
-    print_header("Job", "Seconds", "Peak GB, all processes", "Peak GB, first process", "Time")
-    mllib = shown(f"MLlib ALS, {small.name}", peer("mllib", small))
-    base = shown(f"Sidetrip on Spark, {small.name}", ours(small, "spark"), mllib, "MLlib's")
-    with tempfile.TemporaryDirectory() as folder:
-        add_skew(small / "checkins.csv", skewed := Path(folder, "checkins.csv"))
-        shown("The same with a hub and a bot", ours(small, "spark", skewed), base, "that without")
-    implicit = shown(f"`implicit` ALS, {large.name}", peer("implicit", large))
-    shown(f"Sidetrip on Sail, {large.name}", ours(large, "sail"), implicit, "`implicit`'s")
-    grown = shown(f"Sidetrip on Spark, {large.name}", ours(large, "spark"), base, f"that on {small.name}")
-    mllib = peer("mllib", large, STOP_RATIO * grown.seconds)
-    shown(f"MLlib ALS, {large.name}", mllib, grown, "Sidetrip's on Spark")
+def main(engine: Path, *folders: Path) -> None:
+    print_header("Data", "Job", "Seconds", "Peak GB", "Largest Python process, GB")
+    for folder in folders:
+        for job in (ours, peer):
+            if os.environ.get("ONLY", job.__name__) == job.__name__:
+                found = job(engine.name, folder)
+                name = f"Sidetrip on {engine.name}" if job is ours else PEERS[engine.name]
+                print_row(folder.name, name, found.time, f"{found.peak_gb:.1f}", f"{found.python_gb:.1f}")
 
 
 if __name__ == "__main__":

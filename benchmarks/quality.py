@@ -8,7 +8,6 @@ The ablation does not read the later check-ins: it takes cuts inside the history
 
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +23,7 @@ from sidetrip.config.registry import Config
 DEFAULT, ALS = "ranker+spread", "MLlib ALS"
 SHOWN = {"precision": "P@10", "ild": "ILD", "ild_confirmed": "Confirmed ILD", "serendipity": "Serendipity"}
 LABELLED = {"usg": "USG", "usg+time-overlap": "Mo", "relevance+unexpected": "Masud", ALS: ALS, "lfbca": "LFBCA"}
-DIVERSITIES = (0, 1, 2, 3, 5, 8, 12, 20)
+DIVERSITIES = (0, 1, 2, 3.4, 5, 8, 12, 20)
 INNER_SHARES = ((70, 30), (80, 20), (88, 12))
 ALS_DEPTH = 50
 """More than ten, since the safety rules drop some."""
@@ -32,7 +31,9 @@ ALS_DEPTH = 50
 
 def job_on(spark: SparkSession, folder: Path) -> Sidetrip:
     friends = folder / "friends.csv"
-    return Sidetrip(spark, folder / "checkins.csv", friends=friends if friends.exists() else None)
+    return Sidetrip(
+        spark, folder / "checkins.csv", friends=friends if friends.exists() else None, settings={"rules.enabled": False}
+    )
 
 
 def compare(spark: SparkSession, folder: Path, axes: Axes) -> None:
@@ -94,16 +95,10 @@ def ablate(spark: SparkSession, folders: tuple[Path, ...]) -> None:
         with job_on(spark, folder) as job:
             found = pd.concat(job.evaluate(rows, {"evaluate.shares": shares}).toPandas() for shares in INNER_SHARES)
             precision = found.query("metric == 'precision'").groupby("pipeline").value.mean()
-            for name, signals in variants.items():
-                start = time.perf_counter()
-                job.recommend({"ranker.signals": signals})
-                results[name, folder] = (
-                    f"{precision[name] / precision['default']:.3f}",
-                    f"{time.perf_counter() - start:.1f}",
-                )
-    print_header("Signals", *(f"{what}, {folder.name}" for folder in folders for what in ("Precision", "Seconds")))
+            results[folder] = precision / precision["default"]
+    print_header("Signals", *(folder.name for folder in folders))
     for name in variants:
-        print_row(name, *(cell for folder in folders for cell in results[name, folder]))
+        print_row(name, *(f"{results[folder][name]:.3f}" for folder in folders))
 
 
 def main(picture: Path, *folders: Path) -> None:

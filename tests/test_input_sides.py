@@ -1,4 +1,4 @@
-"""Queries, feedback and the POI file's own columns, as checked rows."""
+"""Queries and the POI file's own columns, as checked rows."""
 
 import io
 
@@ -79,13 +79,6 @@ def test_no_trace_of_an_excluded_user_stays_in_a_query():
     assert not reasons
 
 
-def test_feedback():
-    rows = "".join(f"u,p,{action},2024-05-01T10:00Z\n" for action in ("Shown", "DISMISSED", "liked"))
-    kept, reasons = checked(f"user_id,poi_id,action,timestamp\n{rows}", layouts.FEEDBACK)
-    assert [(row["dismissed"], row["time"]) for row in kept] == [(d, seconds("2024-05-01 10:00")) for d in (0, 1)]
-    assert reasons == ["action not shown or dismissed"]
-
-
 def test_kind_hours_and_closed():
     head = "poi_id,lat,lon,kind,opening_hours,closed\n"
     kept, _ = checked(f"{head}a,1,1,Health, 24/7 ,Yes\nb,1,1,,ask Bob,\n{head}", layouts.POIS)
@@ -98,12 +91,11 @@ def test_kind_hours_and_closed():
     assert checked(f"{head}a,1,1,helth,,\n", layouts.POIS, columns={"kind": ""})[0][0]["kind"] is None
 
 
-def test_a_run_takes_empty_feedback_and_goes_on_past_bad_queries(run, engine, out, tmp_path):
-    (queries := tmp_path / "queries.csv").write_text(QUERY + "a,,,,,,,\nb,,95,1,,,,\nc,u1,,,,,,\n")
-    (feedback := tmp_path / "feedback.csv").touch()
+def test_a_run_goes_on_past_bad_queries(run, engine, out, tmp_path):
+    (queries := tmp_path / "queries.csv").write_text(QUERY + "a,,95,,,,,\nb,,95,1,,,,\nc,u1,,,,,,\n")
     places = ROWS[["poi_id", "latitude", "longitude"]].drop_duplicates()
     pois = saved(places.assign(opening_hours="at dawn"), tmp_path / "pois.csv")
-    sides = ["--set", f"input.queries={queries}", "--set", f"input.feedback={feedback}", "--pois", pois]
+    sides = ["--queries", queries, "--pois", pois]
     done = run(saved(ROWS, tmp_path / "rows.csv"), *sides, engine=engine)
     assert f"{len(places)} POIs have opening hours" in done.out
     assert table(out, "rejected").input.tolist() == ["queries"] * 2
@@ -112,4 +104,4 @@ def test_a_run_takes_empty_feedback_and_goes_on_past_bad_queries(run, engine, ou
 @pytest.mark.parametrize("header", ["user_id,poi_id\n", ""])
 def test_pairs_are_no_list_of_closed_pois(run, tmp_path, header):
     (pairs := tmp_path / "pairs.csv").write_text(f"{header}u1,p1\n")
-    assert "--feedback" in run(saved(ROWS, tmp_path / "rows.csv"), "--exclude-pois", pairs, status=2).err
+    assert "for everyone" in run(saved(ROWS, tmp_path / "rows.csv"), "--exclude-pois", pairs, status=2).err

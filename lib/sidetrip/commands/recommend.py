@@ -130,7 +130,7 @@ def recommend(
 ) -> Recommended:
     """For all users, or only for these. Their lists are then the same, and there are no similar places."""
     with history.work.progress.stage("train"):
-        pipeline = pipeline.prepared(Preparing(history), {})
+        pipeline = pipeline.prepared(Preparing(history))
     with history.work.progress.stage("recommend"):
         (asked, faulty), chosen, similar = _queries(history), None, config.similar
         if user_ids is not None:

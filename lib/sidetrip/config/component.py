@@ -1,7 +1,7 @@
 """What models, filters and rerankers have in common. Each is the class of its own settings."""
 
 from collections.abc import Callable, Iterable
-from typing import ClassVar, Protocol, Self
+from typing import ClassVar, Protocol, Self, TypeVar
 
 import pyarrow as pa
 
@@ -9,6 +9,8 @@ from sidetrip.blocks.block import Block
 from sidetrip.blocks.reach import Reach
 from sidetrip.config.settings import Limits, Settings
 from sidetrip.tables.facts import Facts
+
+T = TypeVar("T")
 
 
 class Preparation(Protocol):
@@ -26,6 +28,9 @@ class Preparation(Protocol):
 
     def note(self, text: str) -> None:
         """Add a line to the summary."""
+
+    def once(self, key: str, make: Callable[[], T]) -> T:
+        """Something that several parts, or the trials of a search, can share."""
 
     def at_cuts(
         self, users: int, seed: int, reach: Reach, step: Callable[[Block], Iterable[pa.Table]], schema: pa.Schema

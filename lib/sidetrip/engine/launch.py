@@ -28,7 +28,7 @@ SPARK_SETTINGS = {
     "spark.sql.sources.parallelPartitionDiscovery.parallelism": "8",
 }
 LOCAL_JVM_OPTIONS = (
-    "-XX:+UseParallelGC",
+    *("-XX:+UseParallelGC", "-Xms1g", "-XX:MetaspaceSize=512m"),  # growing to these would take ten full collections
     *("-Darrow.enable_unsafe_memory_access=true", "-Darrow.enable_null_check_for_get=false"),
     # The optimising compiler shares the cores with the tasks, so it is kept for the code that is hottest.
     *("-XX:Tier4InvocationThreshold=100000", "-XX:Tier4MinInvocationThreshold=12000"),

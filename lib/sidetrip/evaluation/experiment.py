@@ -11,7 +11,6 @@ from pyspark.sql import functions as F
 from sidetrip.blocks.gather import Blocks, each_block, gather
 from sidetrip.blocks.plan import Wanted, plan_for
 from sidetrip.blocks.reach import Reach
-from sidetrip.config.component import Component
 from sidetrip.engine.frames import member, union
 from sidetrip.errors import InputError
 from sidetrip.evaluation.entries import Contestant
@@ -39,7 +38,7 @@ class Experiment:
     ) -> None:
         self.history, self.repeated, self.fidelity = history, repeated, fidelity
         self.query_km = query_km
-        self._ready: dict[str, Component] = {}
+        self._preparing = Preparing(history)
         self._reach = Reach(nearby_km=query_km, slots=True) if query_km else Reach()
         self._blocks: Blocks | None = None
         self._shortlists: dict[str, DataFrame] = {}
@@ -55,9 +54,7 @@ class Experiment:
     def measure(self, contestants: Sequence[Contestant], ks: Sequence[int], saved_k: int | None = None) -> Results:
         history, work = self.history, self.history.work
         with work.progress.stage("train"):
-            ready = [
-                replace(one, pipeline=one.pipeline.prepared(Preparing(history), self._ready)) for one in contestants
-            ]
+            ready = [replace(one, pipeline=one.pipeline.prepared(self._preparing)) for one in contestants]
         with work.progress.stage("measure"):
             depth = max(BASE_CANDIDATES, *(one.pipeline.reranker.depth(k) for one in ready for k in ks))
             depth = max(depth, REUSABLE_DEPTH) if self.repeated else depth

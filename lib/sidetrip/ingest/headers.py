@@ -34,7 +34,7 @@ OWN_HEADERS = {
 """Names that have this meaning in only one kind of file."""
 COORDINATES = ("latitude", "longitude")
 NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
-PAIRS = "--exclude-pois bars a POI for everyone. To bar it for one user, give --feedback with the action dismissed"
+PAIRS = "--exclude-pois bars a POI for everyone. Give a file of POI ids alone"
 _RECBOLE_TYPE = re.compile(r":(token|float)(_seq)?$")
 _LIKE_A_TIME = re.compile(r"(?i:time(?!_?zone)|[\W_](at|ts)$)|[a-z]At$")
 

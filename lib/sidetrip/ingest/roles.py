@@ -104,20 +104,11 @@ class Candidates(Rows):
         yield from ()
 
 
-class Feedback(Rows):
-    def check_own(self) -> Iterator[Named]:
-        actions = words(self.given("action"), "action")
-        self.fault("action not shown or dismissed", "action", ~among(actions, ("shown", "dismissed")))
-        self.values["dismissed"] = among(actions, ("dismissed",))
-        yield from self.check_times()
-
-
 CHECKS: dict[str, type[Rows]] = {
     "checkins": Checkins,
     "pois": Pois,
     "users": Users,
     "candidates": Candidates,
-    "feedback": Feedback,
     "queries": Queries,
 }
 """The other roles have only ids."""

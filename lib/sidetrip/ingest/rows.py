@@ -34,7 +34,6 @@ CHECKED = {
         {"query_id": TEXT, **_USER, **_LOCATION, "max_km": REAL, "time": pa.int64(), "clock": pa.int8()}
         | {"kind": TEXT, "category": TEXT, "file": TEXT}
     ),
-    "feedback": pa.schema({"user": KEY, "poi": KEY, "dismissed": pa.bool_(), "time": pa.int64()}),
     "excluded_users": pa.schema({"user": KEY}),
     "closed_pois": pa.schema({"poi": KEY}),
 }

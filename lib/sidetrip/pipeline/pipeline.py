@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import or_
-from typing import TypeVar, cast
+from typing import TypeVar
 
 import numpy as np
 
@@ -44,13 +44,11 @@ class Pipeline:
         own = Reach(popular=max(depth + VARIETY_POOL, POOL))
         return reduce(or_, (part.reach() for part in self.components), own)
 
-    def prepared(self, history: Preparation, ready: dict[str, Component]) -> "Pipeline":
-        """Ready to run on this history. `ready` holds the components that other pipelines have prepared."""
+    def prepared(self, history: Preparation) -> "Pipeline":
+        """Ready to run on this history. A part that another pipeline has prepared is not prepared again."""
 
         def prepare(part: C) -> C:
-            if part.label not in ready:
-                ready[part.label] = part.prepared(history)
-            return cast(C, ready[part.label])
+            return history.once(part.label, lambda: part.prepared(history))
 
         for part in self.components:
             if missing := part.needs() - history.facts.has:

@@ -2,7 +2,8 @@
 
 import pickle
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
@@ -11,6 +12,7 @@ from sidetrip.blocks.block import Block
 from sidetrip.blocks.gather import each_block, gather, to_every_block
 from sidetrip.blocks.plan import Plan, plan_for_nobody, plan_for_training
 from sidetrip.blocks.reach import Reach
+from sidetrip.config.component import T
 from sidetrip.config.settings import Limits
 from sidetrip.engine.frames import Bundle, Named, member
 from sidetrip.models.base import Model
@@ -27,6 +29,7 @@ class Preparing:
     """The `Preparation` of a history."""
 
     history: History
+    _made: dict[str, Any] = field(default_factory=dict)
 
     @property
     def facts(self) -> Facts:
@@ -42,6 +45,11 @@ class Preparing:
 
     def note(self, text: str) -> None:
         self.history.work.progress.note(text)
+
+    def once(self, key: str, make: Callable[[], T]) -> T:
+        if key not in self._made:
+            self._made[key] = make()
+        return self._made[key]
 
     def at_cuts(
         self, users: int, seed: int, reach: Reach, step: Callable[[Block], Iterable[pa.Table]], schema: pa.Schema

@@ -30,7 +30,7 @@ NIGHTLY = {
 
 def safe_pois(folder: str) -> pa.Table:
     """A run may have relaxed the safety rules; a page that is passed around keeps to the default ones too."""
-    safety, pois = Safety(), reader.dataset(folder, "pois").to_table()
+    safety, pois = Safety(), reader.PublishedRun(folder).table("pois").to_table()
     stated = pois["kind"].to_pylist() if "kind" in pois.column_names else [None] * len(pois)
     kinds = [kind or kind_of(name) for kind, name in zip(stated, pois["category"].to_pylist(), strict=True)]
     return pois.filter((column(pois, "visitors") >= safety.min_visitors) & ~np.isin(kinds, safety.private_kinds))

@@ -21,7 +21,7 @@ def user_panel(folder: str, user: str, run: Row | None) -> Section:
     section = Section(f"User {user}", "This panel is personal data: take care whom you pass the page to.")
     section.tables.append(Table("The list", *list_table(listed)))
     ids = [row["poi_id"] for row in listed]
-    pois = reader.dataset(folder, "pois").to_table(filter=ds.field("poi_id").isin(ids))
+    pois = reader.PublishedRun(folder).table("pois").to_table(filter=ds.field("poi_id").isin(ids))
     pois = pois.take(pc.index_in(pa.array(ids), pois["poi_id"].combine_chunks()).drop_null())
     if not len(pois):
         return section

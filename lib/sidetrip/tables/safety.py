@@ -13,7 +13,7 @@ from sidetrip.kinds import kind_of
 from sidetrip.signals.hours import HOURS
 from sidetrip.tables.visitors import Visits
 
-HOME_REGULAR_VISITS, HOME_REGULARS, HOME_SHARE, HOME_NIGHT_SHARE = 5, 3, 0.75, 0.25
+HOME_REGULAR_VISITS, HOME_REGULARS, HOME_SHARE, HOME_NIGHT_SHARE = 5, 6, 0.75, 0.25
 NIGHT_STARTS, NIGHT_ENDS = 22, 6
 
 

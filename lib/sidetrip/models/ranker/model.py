@@ -116,14 +116,18 @@ class Ranker(Model):
         values = matrix_of(rows, "values", len(self.features(history.facts)))
         return Examples(run, column(rows, "chosen"), np.ascontiguousarray(values.T))
 
-    def prepared(self, history: Preparation) -> Self:
-        examples, ready = self.examples(history), self.model_copy()
+    def _learn(self, history: Preparation) -> Learnt:
+        examples = self.examples(history)
         if few := (positives := examples.chosen.sum()) < self.min_positives:
             history.note(
                 f"The ranker found {positives:,} later visits to learn from, under ranker.min_positives, "
                 "so it has no trees and stays close to its built-in weights."
             )
-        ready._learnt = Learnt.fit(self.features(history.facts), examples, 0 if few else self.trees, self.seed)
+        return Learnt.fit(self.features(history.facts), examples, 0 if few else self.trees, self.seed)
+
+    def prepared(self, history: Preparation) -> Self:
+        ready = self.model_copy()
+        ready._learnt = history.once(self.model_dump_json(exclude={"discovery"}), lambda: self._learn(history))
         return ready
 
     def score(self, request: Request) -> Scores:
