@@ -18,7 +18,15 @@ from sidetrip.progress import Progress
 from sidetrip.store.journal import Journal
 
 USERS, POIS = ("ada-1815", "bob-1901", "cy-2002"), ("quay", "reef", "spa")
-ADDED_IN_FORMAT_2 = {"reason_code", "because_poi_id", "variant", "other_versions", "retention_days"}
+ADDED_IN_FORMAT_2 = {
+    "reason_code",
+    "because_poi_id",
+    "variant",
+    "other_versions",
+    "retention_days",
+    "profile",
+    "overridden",
+}
 
 
 def rows_of_every_table(score=1.0):

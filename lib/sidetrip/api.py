@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -29,7 +29,7 @@ from sidetrip.ingest import sources
 from sidetrip.ingest.inputs import Exclusions, Inputs, read_exclusions
 from sidetrip.models.offered import Offered
 
-Given = sources.Given | pd.DataFrame
+Given: TypeAlias = sources.Given | pd.DataFrame
 
 OFFERED = {"custom": {Offered.name: Offered()}}
 

@@ -74,11 +74,14 @@ class Sums:
 
 def totals_of(results: DataFrame, *more: DataFrame) -> Counts:
     """The sums of a bundle's `counters` and of any more, with the distinct POIs and categories of its `picks`."""
-    picks = member(results, "picks").groupBy("group")
-    distinct = picks.agg(*(F.count_distinct(values).cast("double").alias(values) for values in ("poi", "category")))
-    by_name = F.create_map(F.lit("coverage"), "poi", F.lit("category_coverage"), "category")
-    covered = distinct.select(F.col("group").alias("key"), F.explode(by_name).alias("name", "value"))
-    return totals(union(member(results, "counters"), covered, *more))
+    picks = member(results, "picks")
+    distinct = (
+        picks.groupBy("group")
+        .agg(F.count_distinct(values).cast("double").alias("value"))
+        .select(F.lit(name).alias("name"), F.col("group").alias("key"), "value")
+        for name, values in (("coverage", "poi"), ("category_coverage", "category"))
+    )
+    return totals(union(member(results, "counters"), *distinct, *more))
 
 
 def rows_of(counts: Mapping[str, Mapping[str, float]], group: str, facts: Facts) -> dict[str, Row]:
