@@ -82,7 +82,7 @@ def test_scratch_is_removed(spark, tmp_path):
         assert lists.count() == 300
         assert list(tmp_path.iterdir())
     assert not list(tmp_path.iterdir())
-    with pytest.raises(Exception, match=r"after `close`|FILE_NOT_EXIST"):
+    with pytest.raises(Exception, match=r"after `close`|CHECKPOINT_RDD_BLOCK_ID_NOT_FOUND"):
         lists.collect()
 
 

@@ -24,7 +24,7 @@ def test_a_run_as_a_process_is_quiet_and_show_needs_no_spark(city, out):
     show = [sys.executable, "-X", "importtime", *command[1:], "show", out, "--user", "synthetic-user-7"]
     shown = subprocess.run(show, capture_output=True, text=True, check=True)
     assert "pyspark" not in shown.stderr
-    assert shown.stdout.count("synthetic-poi-") == shown.stdout.count("Synthetic ") == 10
+    assert shown.stdout.count("Synthetic ") >= shown.stdout.count("synthetic-poi-") == 10
 
 
 def test_a_terminal_gets_a_spinner(city, out):

@@ -153,6 +153,7 @@ def test_s3_in_and_out_without_a_credential_in_a_log_or_a_table(run, s3, city, t
         "recommendations",
         "rejected",
         "runs",
+        "similar",
     ]
     printed += "".join(table(copy, folder.name).to_csv() for folder in copy.iterdir())
     printed += "".join(path.read_text() for path in copy.rglob("*.json"))

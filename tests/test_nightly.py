@@ -57,7 +57,14 @@ def test_ten_nights_with_a_cut_off_export_and_a_rollback(run, cli, out, tmp_path
         assert as_lists(table(out, "recommendations")) == as_lists(expected)
         assert set(table(out, "pois").run_id) == set(expected.run_id)
         assert [run["run_id"] for run in runs(cli, out) if run["current"]] == [expected.run_id[0]]
-    assert sorted(entry.name for entry in out.iterdir()) == ["metrics", "pois", "recommendations", "rejected", "runs"]
+    assert sorted(entry.name for entry in out.iterdir()) == [
+        "metrics",
+        "pois",
+        "recommendations",
+        "rejected",
+        "runs",
+        "similar",
+    ]
 
 
 def test_as_of(run, rows, tmp_path):

@@ -120,16 +120,16 @@ def test_the_weights_start_from_the_built_in_ones_and_move_with_the_evidence():
 
 
 def test_nothing_after_a_cut_reaches_its_signals(sail, rows, monkeypatch):
-    """Later check-ins are all given to one user. Only labels may change, and with them the sample."""
+    """Later check-ins are all given to a new user. Only labels may change, and with them the sample."""
     seen, fit = [], Learnt.fit
     monkeypatch.setattr(Learnt, "fit", lambda *given: seen.append(given[1].values) or fit(*given))
     monkeypatch.setattr("sidetrip.models.ranker.model.NEGATIVE_SHARE", 1)
     late = rows.timestamp > rows.timestamp.quantile(0.91)
-    for history in (rows, rows.assign(user_id=rows.user_id.mask(late, rows.user_id.iloc[0]))):
+    for history in (rows, rows.assign(user_id=rows.user_id.mask(late, "newcomer"))):
         Sidetrip(sail, sail.createDataFrame(history), settings={"ranker.links": 1000}).recommend()
     before, after = ({tuple(example) for example in raw.T} for raw in seen)
     assert len(after) > 5_000
-    assert len(after - before) <= 2 * 150  # the one user who now has every late check-in may be new to the sample
+    assert after <= before
 
 
 def test_reasons_are_true_and_mixed(job, rows, city):

@@ -42,6 +42,7 @@ LOCAL_SETTINGS = {
     "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1)),
     "spark.sql.adaptive.enabled": "false",  # the large shuffles state their own partition counts
     "spark.sql.autoBroadcastJoinThreshold": "-1",  # and the joins their own ways
+    "spark.sql.codegen.wholeStage": "false",  # a job is many short stages, and compiling each does not pay
     "spark.shuffle.compress": "false",  # on one machine it costs more than it saves
 }
 

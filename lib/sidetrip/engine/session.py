@@ -73,7 +73,7 @@ class Engine:
     @property
     def _is_local(self) -> bool:
         """Whether Spark runs in one process, where there is no executor to lose."""
-        return hasattr(self.spark, "_jsc") and self.spark.sparkContext.master.split("[")[0] == "local"
+        return hasattr(self.spark, "_jsc") and str(self.spark.sparkContext.master).split("[")[0] == "local"
 
     def files(self, path: str) -> Files:
         if not is_remote(path):

@@ -10,6 +10,7 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from sidetrip.signals.geo import EARTH_KM, RADII_KM
+from sidetrip.tables.facts import Facts
 
 LEADING = 60
 """The favourites of a patch over all its categories."""
@@ -45,14 +46,19 @@ def patches_around(spots: DataFrame, radii: tuple[float, ...]) -> DataFrame:
     return cubes.select("block", *CUBE).distinct()
 
 
-def favourites(pois: DataFrame, each: int, categories: int) -> DataFrame:
+def favourites(pois: DataFrame, each: int, facts: Facts) -> DataFrame:
     """`as_of`, `CUBE`, `poi` and `IN_VIEW` for the best `each` of every category in each patch."""
     patch = ["as_of", *CUBE]
     best_first = [F.desc("new_days"), F.desc("visitors"), F.asc("poi")]
-    quota = max(each, math.ceil(2 * LEADING / max(categories, 1)))
+    quota = max(each, math.ceil(2 * LEADING / max(facts.allowed_categories, 1)))
     rows = in_patches(pois, RADII_KM).select(*patch, "poi", "category", "new_days", "visitors")
     rows = rows.withColumn("rank", F.row_number().over(Window.partitionBy(*patch, "category").orderBy(*best_first)))
     rows = rows.where(F.col("rank") <= max(quota, LEADING)).where((F.col("rank") <= quota) | F.col("category").isNull())
-    leads = F.row_number().over(Window.partitionBy(*patch).orderBy(*best_first)) <= LEADING
-    radii = {"in_view_km": F.col("radius_km"), "leads_km": F.when(leads, F.col("radius_km")).otherwise(0.0)}
+    overall = (
+        F.row_number().over(Window.partitionBy(*patch).orderBy(*best_first)) if facts.categories else F.col("rank")
+    )
+    radii = {
+        "in_view_km": F.col("radius_km"),
+        "leads_km": F.when(overall <= LEADING, F.col("radius_km")).otherwise(0.0),
+    }
     return rows.withColumns(radii).select(*patch, "poi", *IN_VIEW)

@@ -63,7 +63,7 @@ class History:
         return allowed.orderBy(F.desc("visitors"), "poi_id").limit(count + self.facts.most_pois).select("poi")
 
     def favourites(self, of_pois: DataFrame) -> DataFrame:
-        return favourites.favourites(of_pois, self.limits.favourites, self.facts.allowed_categories)
+        return favourites.favourites(of_pois, self.limits.favourites, self.facts)
 
     def affinity(self, most: int, earlier: DataFrame | None = None) -> DataFrame:
         """Links as of now, and for the `earlier` POIs as of the training cuts: one pass serves both."""

@@ -24,7 +24,8 @@ POIS = pa.schema(
     + [("public_slots", pa.list_(pa.float32())), ("best_hours", pa.string())]
 )
 """`hours` and `slots` count the check-ins. `public_slots` is the histogram that may be published. The slots are empty
-unless the row is of the present and the POI is `allowed`: safe, open, and within the rules."""
+unless the row is of the present and the POI is `allowed`: safe, open, and within the rules. At a cut, so are the
+hours of the others."""
 
 SEASON_HALF_LIFE, NEW_DAYS_HALF_LIFE, RECENT_HALF_LIFE = 90, 45, 30
 MONTH_DAYS = 30
@@ -80,15 +81,15 @@ def is_one_off(visits: Visits, now: int) -> Array:
     return (visits.visitors >= EVENT_VISITORS) & (_is_past_event(visits, now) | (lasted < CROWD_DAYS * DAY))
 
 
-def _hours(facts: Facts, rows: pa.Table, visits: Visits, in_full: Array) -> dict[str, pa.Array]:
-    timed = "times of day" in facts.has
+def _hours(facts: Facts, rows: pa.Table, visits: Visits, allowed: Array, is_now: bool) -> dict[str, pa.Array]:
+    timed, in_full = "times of day" in facts.has, allowed & is_now
     slots = counted(visits.poi, visits.slot, visits.count, len(rows)).astype(np.int32) * timed
     public = np.zeros(slots.shape, np.float32)
     if timed and in_full.any():
         public[in_full] = facts.public_slots(visits.by_slot()[in_full], *coded(rows["category"].filter(in_full)))
     peaks = np.full(len(rows), None)
     peaks[in_full] = best_hours(folded(public[in_full]))
-    found = {"hours": rows_as_lists(folded(slots)), "best_hours": pa.array(peaks, pa.string())}
+    found = {"hours": rows_as_lists(folded(slots), allowed | is_now), "best_hours": pa.array(peaks, pa.string())}
     return found | {"slots": rows_as_lists(slots, in_full), "public_slots": rows_as_lists(public, in_full & timed)}
 
 
@@ -104,7 +105,7 @@ def _as_of(facts: Facts, now: int, rows: pa.Table, visits: Visits) -> pa.Table:
         as_of=np.full(len(rows), now),
         allowed=allowed,
         visitors=visits.visitors,
-        **_hours(facts, rows, visits, allowed & (now == facts.now)),
+        **_hours(facts, rows, visits, allowed, now == facts.now),
         **{name: values.astype(np.float32) for name, values in _trend(visits, now).items()},
     )
     return pois if visits.visitors.all() else pois.filter(visits.visitors > 0)

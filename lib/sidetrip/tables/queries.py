@@ -20,11 +20,9 @@ PLACED = pa.schema([*CHECKED["queries"], ("key", pa.int64()), ("at_spot", pa.flo
 
 def _placed(chunks: Iterator[pa.Table]) -> Iterator[pa.Table]:
     for rows in chunks:
-        degrees, keys = (
-            (np.nan_to_num(column(rows, name)) for name in ("latitude", "longitude")),
-            keys_of(rows["query_id"]),
-        )
-        yield table_of(PLACED, rows, key=keys, at_spot=position_of(*degrees, keys))
+        latitude, longitude = (np.nan_to_num(column(rows, name)) for name in ("latitude", "longitude"))
+        keys = keys_of(rows["query_id"])
+        yield table_of(PLACED, rows, key=keys, at_spot=position_of(latitude, longitude, keys))
 
 
 def _fault(facts: Facts) -> Column:
