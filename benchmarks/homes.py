@@ -20,13 +20,19 @@ def main(folder: Path) -> None:
     groups = kinds.replace(dict.fromkeys(DESTINATIONS, "destination") | dict.fromkeys(ERRANDS, "errand"))
     with session("sail") as spark:
         job = Sidetrip(spark, rows.drop(columns="category"), settings={"model": "popularity", "rules.enabled": False})
-        without, with_rule = (
-            groups[job.recommend(safety=safety).pois.toPandas().poi_id].value_counts()
-            for safety in ({"private_kinds": []}, {})
-        )
-    print_header("POIs", "All", "With 3 visitors or more", "Of those, barred as a home")
-    for group, count in groups.value_counts().items():
-        print_row(group, count, without.get(group, 0), without.get(group, 0) - with_rule.get(group, 0))
+
+        def barred(min_visitors: int) -> tuple[pd.Series, pd.Series]:
+            """By group: the POIs with that many visitors, and those of them that the rule bars."""
+            without, with_rule = (
+                groups[job.recommend(safety={"min_visitors": min_visitors, **lifted}).pois.toPandas().poi_id]
+                for lifted in ({"private_kinds": []}, {})
+            )
+            return without.value_counts(), without.drop(with_rule.index).value_counts()
+
+        columns = (*barred(1), *barred(3))
+    print_header("POIs", "All", "Barred as a home", "With 3 visitors or more", "Of those, barred")
+    for group in groups.value_counts().index:
+        print_row(group, *(column.get(group, 0) for column in columns))
 
 
 if __name__ == "__main__":

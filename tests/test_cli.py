@@ -9,7 +9,7 @@ import pytest
 
 from samples import ROOT, random_checkins, saved, table
 from sidetrip.config.registry import Config, load
-from sidetrip.engine import submit
+from sidetrip.engine import shipping, submit
 
 
 def test_a_run_as_a_process_is_quiet_and_show_needs_no_spark(city, out):
@@ -99,3 +99,18 @@ def test_submit_adds_to_the_users_options(tmp_path):
     assert "spark.sql.extensions=my.Extension,io.delta" in text
     assert text.count("snapshotPartitions") == 1
     assert "spark.archives" not in text
+
+
+def test_the_shipped_code_runs_from_a_relative_path_and_leaves_no_cache(tmp_path):
+    (tmp_path / "sidetrip.zip").write_bytes(shipping.code().read_bytes())
+    code = (
+        "import sys; sys.path.insert(0, 'sidetrip.zip')\n"
+        "import numpy as np, sidetrip.engine.launch as launch\n"
+        "from sidetrip.rerankers.spread import _add_distances\n"
+        "_add_distances(sums := np.zeros(2), np.array([[0.0, 3.0], [0.0, 4.0]]), 0)\n"
+        "print(launch.__file__, sums)"
+    )
+    own = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache")}
+    printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=own, text=True)
+    assert printed == "sidetrip.zip/sidetrip/engine/launch.py [0. 5.]\n"
+    assert not (tmp_path / "cache").exists()

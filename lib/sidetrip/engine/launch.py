@@ -18,7 +18,7 @@ from sidetrip.engine import jars
 from sidetrip.errors import InputError, SidetripError
 
 CONNECT_MODE = "SPARK_CONNECT_MODE_ENABLED"
-LOG_SETTINGS = Path(__file__).with_name("log4j2.properties")
+LOG_SETTINGS = Path(__file__).absolute().with_name("log4j2.properties")
 LOG_OPTION = f"-Dlog4j2.configurationFile={LOG_SETTINGS.as_uri()}"
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 SPARK_SETTINGS = {

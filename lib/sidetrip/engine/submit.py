@@ -98,8 +98,9 @@ def _add_jars(job: Submission) -> None:
 
 
 def _add_python(job: Submission, remote_driver: bool) -> None:
-    job.extend("spark.submit.pyFiles", [str(shipping.code())])
     master = job.setting("spark.master") or os.environ.get("MASTER", "local")
+    if master.split("[")[0] != "local":  # local workers inherit this checkout's path, and its compiled loops
+        job.extend("spark.submit.pyFiles", [str(shipping.code())])
     own_python = job.setting("spark.pyspark.python") or os.environ.get("PYSPARK_PYTHON")
     if not remote_driver:
         job.default("spark.pyspark.driver.python", sys.executable)
