@@ -60,7 +60,7 @@ def test_a_cluster_gives_the_local_lists_although_an_executor_dies(run, cluster,
     local = run(*options, to=tmp_path / "local").lists
     with started([SUBMIT, "--master", address, "run", *options, "--output", out], env=environment(), **PIPED) as job:
         printed = "".join(iter(lambda: (line := job.stdout.readline()) * (" index:" not in line), ""))
-        executors = psutil.Process(workers[0].pid).children()
+        executors = [child for child in psutil.Process(workers[0].pid).children() if child.name() == "java"]
         assert executors, printed
         executors[0].kill()
         printed += job.communicate(timeout=600)[0]
