@@ -7,6 +7,7 @@ from pathlib import Path
 from sidetrip.config.registry import Config
 from sidetrip.config.settings import Settings
 from sidetrip.config.shelves import Shelf
+from sidetrip.config.variants import Variant
 
 PAGE = Path(__file__).with_name("config.md")
 START = "## Settings\n"
@@ -23,6 +24,7 @@ def _rows(settings: Settings) -> Iterator[str]:
 def rewritten(page: str) -> str:
     groups = {"Top level": Config()} | {f"`[{name}]`": part for name, part in Config() if isinstance(part, Settings)}
     groups["`[shelves.NAME]`"] = Shelf()
+    groups["`[variants.NAME]`"] = Variant.model_construct(share=None)
     tables = (
         f"\n### {title}\n\n| Key | Default | Meaning |\n|---|---|---|\n{rows}\n"
         for title, settings in groups.items()

@@ -26,6 +26,7 @@ ADDED_IN_FORMAT_2 = {
     "retention_days",
     "profile",
     "overridden",
+    "realised",
 }
 
 
@@ -39,6 +40,7 @@ def rows_of_every_table(score=1.0):
     anonymous = [{"query_id": "nobody", "poi_id": poi, "rank": rank} for rank, poi in ranked]
     return {
         "recommendations": lists,
+        "hidden_lists": [row | {"variant": "control"} for row in lists],
         "pois": [{"poi_id": poi, "visitors": 3, "hours": [score] * 24} for poi in POIS],
         "shelves": [row | {"shelf": shelf} for shelf in ("lunch", "late") for row in lists],
         "answers": [row | {"query_id": str(USERS.index(row["user_id"]))} for row in lists] + anonymous,

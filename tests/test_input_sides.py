@@ -104,4 +104,4 @@ def test_a_run_goes_on_past_bad_queries(run, engine, out, tmp_path):
 @pytest.mark.parametrize("header", ["user_id,poi_id\n", ""])
 def test_pairs_are_no_list_of_closed_pois(run, tmp_path, header):
     (pairs := tmp_path / "pairs.csv").write_text(f"{header}u1,p1\n")
-    assert "for everyone" in run(saved(ROWS, tmp_path / "rows.csv"), "--exclude-pois", pairs, status=2).err
+    assert "give --feedback" in run(saved(ROWS, tmp_path / "rows.csv"), "--exclude-pois", pairs, status=2).err

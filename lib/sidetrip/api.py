@@ -28,6 +28,7 @@ from sidetrip.evaluation.statistics import Row, totals_of
 from sidetrip.ingest import sources
 from sidetrip.ingest.inputs import Exclusions, Inputs, read_exclusions
 from sidetrip.models.offered import Offered
+from sidetrip.tables.feedback import dismissed_in
 
 Given: TypeAlias = sources.Given | pd.DataFrame
 
@@ -84,12 +85,13 @@ class Sidetrip:
         pois: Given | None = None,
         friends: Given | None = None,
         users: Given | None = None,
+        feedback: Given | None = None,
         config: str | os.PathLike[str] | None = None,
         settings: Mapping[str, Any] | None = None,
         parts: Sequence[Component] = (),
         scratch: str | None = None,
     ) -> None:
-        self._given = {"checkins": checkins, "pois": pois, "friends": friends, "users": users}
+        self._given = {"checkins": checkins, "pois": pois, "friends": friends, "users": users, "feedback": feedback}
         self._config = load(None if config is None else os.fspath(config)).changed(settings or {})
         self._config = self._config.changed({"custom": {part.name: part for part in parts}} if parts else {})
         self._work = Workspace(Engine(spark=spark), scratch and f"{located(scratch)}/sidetrip-{uuid.uuid4().hex}")
@@ -123,7 +125,8 @@ class Sidetrip:
     ) -> Result:
         """Lists for every user, or only for `user_ids`, as in `recommend(model="usg", k=5)`. Nothing is published."""
         chosen = None if user_ids is None else list(map(str, [user_ids] if isinstance(user_ids, str) else user_ids))
-        return self._recommend(self._config.changed({**(settings or {}), **more}), chosen, queries=queries)
+        config = self._config.changed({**(settings or {}), **more})
+        return self._recommend(config, chosen, queries=queries)
 
     def answer(self, queries: Given, settings: Mapping[str, Any] | None = None, **more: Any) -> Result:
         """The `answers` to queries, and the `rejected` ones, without anyone's lists."""
@@ -172,8 +175,8 @@ class Sidetrip:
         return frame(self._work.spark, pa.Table.from_pylist(list(rows), columns.METRICS))
 
     def _recommend(self, config: Config, user_ids: list[str] | None, **more: Given | None) -> Result:
-        pipeline, inputs = config.pipeline(), self._inputs(config, **more)
-        made = recommend(
-            whole_history(self._work, inputs, self._exclusions(config), config), pipeline, config, user_ids
-        )
+        inputs = self._inputs(config, **more)
+        audience = config.audience(queries="queries" in inputs.sources)
+        history = whole_history(self._work, inputs, self._exclusions(config), config)
+        made = recommend(history, audience, config, dismissed_in(history), user_ids)
         return Result(made, self._metrics(made.metrics(totals_of(made.results))))

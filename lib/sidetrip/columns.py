@@ -18,6 +18,8 @@ RECOMMENDATIONS = pa.schema(
 )
 SHELVES = RECOMMENDATIONS.insert(0, pa.field("shelf", TEXT))
 ANSWERS = RECOMMENDATIONS.insert(0, pa.field("query_id", TEXT))
+HIDDEN_LISTS = pa.schema({"user_id": TEXT, "poi_id": TEXT, "rank": pa.int32(), "variant": TEXT})
+DISMISSED = pa.schema({"user_id": TEXT, "poi_id": TEXT})
 POIS = pa.schema(
     {"poi_id": TEXT, "name": TEXT, "category": TEXT, "latitude": REAL, "longitude": REAL, "visitors": WHOLE}
     | {"hours": pa.list_(REAL), "lists": WHOLE, "kind": TEXT}
@@ -29,6 +31,7 @@ USER_HOURS = pa.schema({"user_id": TEXT, "hours": pa.list_(REAL)})
 METRICS = pa.schema(
     {"pipeline": TEXT, "metric": TEXT, "k": pa.int32(), "value": REAL}
     | {"low": REAL, "high": REAL, "users": WHOLE, "baseline": TEXT, "p_value": REAL}
+    | {"variant": TEXT, "nights": pa.int32()}
 )
 REJECTED = pa.schema({"input": TEXT, "file": TEXT, "reason": TEXT, "user_id": TEXT, "row": TEXT})
 RUNS = pa.schema(
@@ -37,7 +40,7 @@ RUNS = pa.schema(
     | dict.fromkeys(("rows_read", "rows_used", "rows_repeated", "rows_rejected", "rows_left_out"), WHOLE)
     | {"users": WHOLE, "users_served": WHOLE, "coverage": REAL, "latest_checkin": MOMENT}
     | {"lists_run_id": TEXT, "lists_version": WHOLE, "pois_version": WHOLE, "other_versions": TEXT}
-    | {"retention_days": REAL, "profile": TEXT, "overridden": TEXT}
+    | {"retention_days": REAL, "profile": TEXT, "overridden": TEXT, "realised": TEXT}
 )
 EVALUATED_LISTS = pa.schema({"pipeline": TEXT, "user_id": TEXT, "poi_id": TEXT, "rank": pa.int32()})
 EXCLUSIONS = pa.schema({"kind": TEXT, "key": WHOLE})
@@ -46,6 +49,7 @@ PUBLISHED = {
     "affinity": AFFINITY,
     "neighbours": NEIGHBOURS,
     "user_hours": USER_HOURS,
+    "hidden_lists": HIDDEN_LISTS,
     "similar": SIMILAR,
     "answers": ANSWERS,
     "shelves": SHELVES,
@@ -59,4 +63,5 @@ TABLES = PUBLISHED | {
     "runs": RUNS,
     "evaluated_lists": EVALUATED_LISTS,
     "exclusions": EXCLUSIONS,
+    "dismissed": DISMISSED,
 }

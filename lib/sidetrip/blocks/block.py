@@ -22,6 +22,7 @@ from sidetrip.arrays import (
     spans,
     sparse,
 )
+from sidetrip.blocks.feedback import Said
 from sidetrip.blocks.pois import Pois
 from sidetrip.blocks.reach import MOST_FRIENDS, Reach
 from sidetrip.signals.geo import position_of
@@ -155,6 +156,12 @@ class Block:
     def ever_visited(self) -> csr_array:
         """As `visited`, with the visits that the history window or a limit leaves out of the signals."""
         return self.visited + self.own_pois("earlier")
+
+    @cached_property
+    def said(self) -> Said | None:
+        """None if nobody here has given feedback."""
+        rows = self.tables.get("feedback")
+        return Said(rows, self.pois) if rows else None
 
     def _among_users(self, table: str, name: str, values: str | None = None, most: float = np.inf) -> csr_array:
         shape = (self.shape[0], self.shape[0])

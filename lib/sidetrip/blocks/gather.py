@@ -198,3 +198,13 @@ def each_block(blocks: Blocks, step: Callable[[Block], Iterable[Named]], results
 
     rest = stack({"users": blocks.users} | blocks.beside, "block")
     return map_cogroups(blocks.pois, rest, "block", blocks.plan.blocks, run, results.schema)
+
+
+def feedback_for(history: History, plan: Plan, feedback: DataFrame | None) -> dict[str, DataFrame]:
+    """The table `feedback` of each block, if there is any: that of its users, and of those who ask its queries."""
+    if feedback is None:
+        return {}
+    people = plan.users.select("block", "user")
+    if "queries" in plan.extras:
+        people = union(people, plan.extras["queries"].select("block", F.col("asker").alias("user"))).distinct()
+    return {"feedback": fetch(people, feedback, ["user"], plan.blocks * history.facts.listed_users)}

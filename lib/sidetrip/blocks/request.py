@@ -79,6 +79,8 @@ class Request:
 
     block: Block
     users: Array
+    keys: Array
+    """Whose feedback each row follows: the key of its user, even one without check-ins, or else 0."""
     spots: Array
     """Where each row's distances are measured from, as unit vectors."""
     limits_km: Array
@@ -92,16 +94,19 @@ class Request:
     """Whether it is for the main lists, and not for a shelf or queries."""
     spans: Array | None = None
     """Rows by start and end, in local minutes since 1970: when a POI must be open."""
+    sink: float = 0
+    """The share of its chance that a POI loses with each showing."""
 
     @classmethod
     def at_home(cls, block: Block, users: Array, pool: int, max_km: float | None = None) -> "Request":
         """From each user's own area."""
         about = block.about(users)
         spots = unit_vectors(column(about, "latitude"), column(about, "longitude"))
-        return cls(block, users, spots, np.fmin(column(about, "max_km"), max_km or np.inf), pool, is_at_home=True)
+        limits = np.fmin(column(about, "max_km"), max_km or np.inf)
+        return cls(block, users, block.user_keys[users], spots, limits, pool, is_at_home=True)
 
     def __getitem__(self, rows: Array) -> "Request":
-        own = {name: getattr(self, name) for name in ("users", "spots", "limits_km", "spans")}
+        own = {name: getattr(self, name) for name in ("users", "keys", "spots", "limits_km", "spans")}
         return replace(self, **{name: values[rows] for name, values in own.items() if values is not None})
 
     @property
@@ -114,16 +119,21 @@ class Request:
         return bool(self.filters or self.wish.kinds or self.wish.categories)
 
     @cached_property
-    def ever_visited(self) -> csr_array:
-        """Rows by POIs."""
+    def visited(self) -> csr_array:
+        """Rows by POIs: those that the user has ever been to."""
         if not self.is_personal:
             return csr_array((len(self.users), len(self.block.pois)))
         return self.block.ever_visited[self.users]
 
     @cached_property
+    def ruled_out(self) -> csr_array:
+        """Rows by POIs: the visited and the dismissed."""
+        return self.visited + self.block.said.dismissed(self.keys) if self.block.said else self.visited
+
+    @cached_property
     def sizes(self) -> Array:
-        """How many POIs each user has visited: a model that offers these too must offer that many more."""
-        return np.diff(self.ever_visited.indptr)
+        """How many POIs each user has visited or dismissed: a model that offers these too must offer that many more."""
+        return np.diff(self.ruled_out.indptr)
 
     @cached_property
     def is_choosy(self) -> Array:
@@ -142,8 +152,8 @@ class Request:
         return view.from_spots(self.spots, self.limits_km.max())
 
     def permitted(self, row: Array, poi: Array) -> Array:
-        """Every list passes here: safety, rules, visited POIs, the wish, the distance, the time and the filters."""
-        keep = self.wish.wanted(self.block)[poi] & (lookup(self.ever_visited, row, poi) == 0)
+        """Every list passes here: safety, rules, visits, dismissals, the wish, distance, time and the filters."""
+        keep = self.wish.wanted(self.block)[poi] & (lookup(self.ruled_out, row, poi) == 0)
         if np.isfinite(self.limits_km).any():
             keep &= self.km_from_home(row, poi) <= self.limits_km[row]
         if self.spans is not None:

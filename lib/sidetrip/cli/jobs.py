@@ -15,6 +15,7 @@ def run(
     friends: o.Friends = None,
     users: o.Users = None,
     queries: o.Queries = None,
+    feedback: o.Feedback = None,
     layout: o.Format = None,
     as_of: o.AsOf = None,
     exclude_users: o.ExcludeUsers = None,

@@ -25,6 +25,7 @@ Pois = Annotated[str | None, _text("--pois", "FILE", "POI coordinates, categorie
 Friends = Annotated[str | None, _text("--friends", "FILE", "Friendships.", "Input")]
 Users = Annotated[str | None, _text("--users", "FILE", "Users with a location, with or without check-ins.", "Input")]
 Queries = Annotated[str | None, _text("--queries", "FILE", "Questions to answer with k places each.", "Input")]
+Feedback = Annotated[str | None, _text("--feedback", "FILE", "What users were shown, and dismissed.", "Input")]
 Format = Annotated[str | None, _text("--format", "NAME", "foursquare, snap, liu or flickr.", "Input")]
 AsOf = Annotated[str | None, _text("--as-of", "DATE", "Use check-ins to the end of this day (UTC).", "Input")]
 ExcludeUsers = Annotated[str | None, _text("--exclude-users", "FILE", "Users to leave out altogether.", "Input")]
@@ -50,7 +51,7 @@ MinCheckins = Annotated[int | None, _text("--min-checkins", "N", "Drop users and
 
 SETTING_OF = {
     **{name: name for name in ("model", "filters", "reranker", "k", "engine", "max_km", "keep")},
-    **{name: f"input.{name}" for name in ("pois", "friends", "users", "queries")},
+    **{name: f"input.{name}" for name in ("pois", "friends", "users", "queries", "feedback")},
     **{
         name: f"evaluate.{name}"
         for name in ("split", "min_checkins", "pipelines", "baseline", "test_file", "tune_file", "query_km")

@@ -90,13 +90,18 @@ def print_summary(folder: str, record: dict[str, Any], metrics: Sequence[dict[st
         shown = [f"{count:,} {name.replace('_', ' ')}" for name, count in parts.items() if count or name != "left_out"]
         lines["Rows"] = f"{record['rows_read']:,} read = {' + '.join(shown)}"
     if "users_served" in record:
-        values = {row["metric"]: row["value"] for row in metrics}
+        values = {row["metric"]: row["value"] for row in metrics if not row.get("variant")}
         lines["Users"] = (
             f"{record['users_served']:,} of {record['users']:,} served; {values['served']:.1%} have a full list"
         )
         lines["Lists"] = f"{values['top_up']:.1%} topped up; they cover {values['coverage']:.1%} of the POIs"
+        if "churn" in values:
+            lines["Lists"] += f"; {values['churn']:.1%} of a list is new"
         if "realised_precision" in values:
-            lines["Earlier"] = f"the previous lists had a precision of {values['realised_precision']:.4f}"
+            lines["Earlier"] = (
+                f"the previous lists had a precision of {values['realised_precision']:.4f}, and the most visited "
+                f"places {values['realised_popular_precision']:.4f}; `sidetrip report` says how sure that is"
+            )
     lines["Stages"] = ", ".join(f"{name} {seconds:.1f} s" for name, seconds in progress.seconds.items())
     lines["Tables"] = folder
     for label, text in [*lines.items(), *(("Note", note) for note in progress.notes)]:

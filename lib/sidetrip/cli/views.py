@@ -74,9 +74,8 @@ def runs(folder: o.Folder, as_json: o.Json = False) -> None:
 
     found, current = reader.runs(folder), reader.current_run_id(folder)
     for run in found:
-        run |= {
-            name: json.loads(run.get(name) or "null") for name in ("config", "stages", "notes", "profile", "overridden")
-        }
+        in_json = ("config", "stages", "notes", "profile", "overridden", "realised")
+        run |= {name: json.loads(run.get(name) or "null") for name in in_json}
         run["current"] = run["run_id"] == current
     if as_json:
         print_json(found)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from pyspark.sql import DataFrame
 
+from sidetrip import columns
 from sidetrip.commands.erasure import erasure_requests, finish_erasures
 from sidetrip.config.registry import Config
 from sidetrip.engine.counters import total
@@ -86,6 +87,21 @@ def store_exclusions(journal: Journal, exclusions: Exclusions) -> None:
             journal.exclude(
                 Exclusions(np.union1d(stored.users, exclusions.users), exclusions.pois if given.pois else stored.pois)
             )
+
+
+def store_dismissed(journal: Journal, given: DataFrame | None) -> DataFrame | None:
+    """Dismissals add up, so that later runs and rollbacks respect them without being told. Gives all, if any."""
+    tables, pair = journal.tables, columns.DISMISSED.names
+    if given is None and tables.version("dismissed") is None:
+        return None
+    with journal.turn():
+        is_first = tables.version("dismissed") is None
+        if given is not None:
+            new = given if is_first else given.join(tables.read("dismissed").select(*pair), pair, "left_anti")
+            if is_first or not new.isEmpty():
+                journal.write("dismissed", new, "append")
+        journal.dismissed_version = tables.version("dismissed")
+        return journal.work.stage(tables.read("dismissed").select(*pair))  # an erasure may vacuum the table meanwhile
 
 
 def close(journal: Journal, metrics: Sequence[Row] = ()) -> Outcome:

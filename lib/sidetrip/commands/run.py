@@ -4,25 +4,21 @@ import json
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from pyspark.sql import functions as F
-
-from sidetrip.commands.job import Outcome, close, exclusions_of, job, store_exclusions, store_rejected
-from sidetrip.commands.recommend import Recommended, recommend, whole_history
+from sidetrip.commands.job import Outcome, close, exclusions_of, job, store_dismissed, store_exclusions, store_rejected
+from sidetrip.commands.measure import measure, pooled
+from sidetrip.commands.recommend import recommend, whole_history
 from sidetrip.config.registry import Config
 from sidetrip.errors import HeldBack, InputError
-from sidetrip.evaluation import realised
-from sidetrip.evaluation.statistics import Row, rows_of, totals_of
 from sidetrip.progress import Progress
 from sidetrip.store.gates import checks
 from sidetrip.store.gates.nights import Tonight, recent_runs
 from sidetrip.store.journal import Journal
+from sidetrip.tables.feedback import dismissed_in
 from sidetrip.tables.profile import Profile
-
-PREVIOUS = "previous lists"
 
 
 def run(checkins: str, output: str, config: Config, progress: Progress, force: bool = False) -> Outcome:
-    pipeline = config.pipeline()
+    audience = config.audience(queries=bool(config.input.queries))
     with job("run", checkins, output, config, progress) as (journal, inputs):
         as_of, record = config.window.as_of, journal.record
         exclusions = exclusions_of(journal)
@@ -30,6 +26,7 @@ def run(checkins: str, output: str, config: Config, progress: Progress, force: b
         recent = recent_runs(journal.tables)
         _hold(journal, checks.of_date(as_of, recent), force)
         history = whole_history(journal.work, inputs, exclusions, config)
+        dismissed = store_dismissed(journal, dismissed_in(history))
         record |= history.read.rows | {"users": history.facts.listed_users}
         if history.facts.latest:
             record["latest_checkin"] = datetime.fromtimestamp(history.facts.latest, UTC)
@@ -37,16 +34,19 @@ def run(checkins: str, output: str, config: Config, progress: Progress, force: b
         record["profile"] = profile.model_dump_json()
         tonight = Tonight(record, profile, history.grouped.counts, config.gates)
         _hold(journal, checks.of_input(tonight, recent), force)
-        made = recommend(history, pipeline, config)
+        made = recommend(history, audience, config, dismissed)
         with progress.stage("measure"):
-            metrics = _measure(journal, made)
+            metrics = measure(journal, made)
         if not record["users_served"]:
             raise InputError(f"no list can be made: {_why_empty(config)}")
         with journal.turn():
             with progress.stage("publish"):
                 recent = recent_runs(journal.tables)  # another job may have published meanwhile
-                journal.write("metrics", metrics, "append")
-                _hold(journal, checks.of_input(tonight, recent) | checks.of_lists(tonight, recent), force)
+                try:
+                    _hold(journal, checks.of_input(tonight, recent) | checks.of_lists(tonight, recent), force)
+                    metrics += pooled(journal)
+                finally:
+                    journal.write("metrics", metrics, "append")
                 store_rejected(journal, history.read, made.faulty_queries)
                 journal.publish(made.tables, journal.id)
             return close(journal, metrics)
@@ -60,23 +60,6 @@ def _hold(journal: Journal, reasons: Mapping[str, str], force: bool) -> None:
             raise HeldBack(f"held back, and nothing was replaced: {text}. Use --force to publish all the same")
         journal.work.progress.note(f"--force overrode a gate: {text}.")
         journal.record["overridden"] = json.dumps([*overridden, *reasons])
-
-
-def _measure(journal: Journal, made: Recommended) -> list[Row]:
-    history, previous = made.history, journal.tables.published()
-    measured, earlier = [], {}
-    if previous and previous["latest_checkin"] and previous["latest_checkin"].timestamp() < history.facts.latest:
-        earlier = {"pipeline": PREVIOUS, "k": json.loads(previous["config"])["k"], "baseline": previous["run_id"]}
-        lists = journal.tables.read("recommendations").where(F.col("run_id") == previous["run_id"])
-        measured.append(realised.realised(history, lists, earlier["k"], int(previous["latest_checkin"].timestamp())))
-    counts = totals_of(made.results, *measured)
-    rows = made.metrics(counts)
-    own = {row["metric"]: row for row in rows}
-    journal.record["users_served"] = round(own["with_list"]["value"] * own["with_list"]["users"])
-    journal.record["coverage"] = own["coverage"]["value"]
-    for metric, row in rows_of(counts, realised.GROUP, history.facts).items():
-        rows.append(row | earlier | {"metric": f"realised_{metric}"})
-    return rows
 
 
 def _why_empty(config: Config) -> str:

@@ -11,7 +11,7 @@ from sidetrip.config.settings import Location, Settings
 Format = Literal["foursquare", "snap", "liu", "flickr"]
 InputColumn = Literal[
     "user_id", "poi_id", "timestamp", "latitude", "longitude", "category", "name", "count", "friend_id", "max_km",
-    "kind", "opening_hours", "closed", "query_id", "point",
+    "kind", "opening_hours", "closed", "query_id", "action", "point",
 ]  # fmt: skip
 
 
@@ -28,6 +28,8 @@ class Input(Settings):
     """Users with a known location, with or without check-ins."""
     queries: Location | None = None
     """Requests to answer: each has an id, and a user, a spot or both."""
+    feedback: Location | None = None
+    """What each user was shown, and what they dismissed."""
     columns: dict[InputColumn, str] = {}
     """Your header for a column, as in `input.columns.user_id = "member"`. `""` leaves a column unread."""
     encoding: str | None = None

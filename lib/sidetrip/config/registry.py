@@ -13,9 +13,10 @@ from sidetrip.config.component import Component
 from sidetrip.config.evaluation import Evaluate, Tune
 from sidetrip.config.input import Input
 from sidetrip.config.rules import Rules, Safety
-from sidetrip.config.settings import MAX_K, Limits, Settings, TopUp, Window
+from sidetrip.config.settings import MAX_K, Feedback, Limits, Settings, TopUp, Window
 from sidetrip.config.shelves import Shelf, Similar
 from sidetrip.config.store import Exclude, Gates, Store
+from sidetrip.config.variants import Experiment, Variant, with_the_rest
 from sidetrip.engine.session import Engine, EngineName
 from sidetrip.errors import InputError
 from sidetrip.filters.base import Filter
@@ -35,6 +36,7 @@ from sidetrip.models.relevance import Relevance
 from sidetrip.models.stacp import Stacp
 from sidetrip.models.usg import Usg
 from sidetrip.pipeline.pipeline import Pipeline
+from sidetrip.pipeline.serving import Audience, Serving
 from sidetrip.pipeline.top_up import fallbacks
 from sidetrip.rerankers.base import Reranker
 from sidetrip.rerankers.random import Random
@@ -44,6 +46,11 @@ from sidetrip.rerankers.time_overlap import TimeOverlap
 C = TypeVar("C", bound=Component)
 
 ShelfName = Annotated[str, Field(min_length=1, max_length=64)]
+VariantName = Annotated[str, Field(pattern=r"^[\w -]{1,64}$")]
+
+OF_THE_HISTORY = ("engine", "input", "window", "exclude", "safety", "rules", "limits", "gates", "store")
+"""Settings that all pipelines of one job share."""
+OF_THE_RUN = ("keep", "shelves", "similar", "variants", "experiment", "feedback.recovery_days", "evaluate", "tune")
 
 WHOLE_VALUES = ("evaluate.sweep", "tune.search")
 """Tables whose keys are names of settings, dots and all."""
@@ -75,6 +82,10 @@ class Config(Settings):
     shelves: dict[ShelfName, Shelf] = {}
     """More lists for every user, by name: see `[shelves.NAME]`."""
     similar: Similar = Similar()
+    feedback: Feedback = Feedback()
+    variants: dict[VariantName, Variant] = {}
+    """Shares of the users with settings of their own, by name: see `[variants.NAME]`."""
+    experiment: Experiment = Experiment()
     top_up: TopUp = TopUp()
     gates: Gates = Gates()
     store: Store = Store()
@@ -114,6 +125,16 @@ class Config(Settings):
                     raise ValueError(f"shelves.{name}.kinds has {kind}, which safety.private_kinds or rules.kinds bars")
         return self
 
+    @field_validator("variants")
+    @classmethod
+    def _variants_can_share_a_run(cls, variants: dict[str, Variant]) -> dict[str, Variant]:
+        with_the_rest(variants)
+        for name, variant in variants.items():
+            for key in dotted(variant.set):
+                if {key, key.split(".")[0]} & {*OF_THE_HISTORY, *OF_THE_RUN}:
+                    raise ValueError(f"{name} sets {key}, which all variants of a run share")
+        return variants
+
     @property
     def ks(self) -> list[int]:
         """The list lengths that an evaluation measures."""
@@ -132,6 +153,7 @@ class Config(Settings):
             self.input.friends,
             self.input.users,
             self.input.queries,
+            self.input.feedback,
             self.exclude.users,
             self.exclude.pois,
         )
@@ -151,10 +173,21 @@ class Config(Settings):
         model = self.part(self.model, Model)  # type: ignore[type-abstract]
         filters = tuple(self.part(name, Filter) for name in dict.fromkeys(self.filters))  # type: ignore[type-abstract]
         top_up = fallbacks(self.nearby, self.popularity) if self.top_up.enabled else ()
-        pipeline = Pipeline(model, filters, self.part(self.reranker, Reranker), top_up, self.max_km)
+        pipeline = Pipeline(model, filters, self.part(self.reranker, Reranker), top_up, self.max_km, self.feedback.sink)
         for part in pipeline.components:
             part.check()
         return pipeline
+
+    def audience(self, queries: bool) -> Audience:
+        """A serving for each variant. The run's own settings serve queries without a user, or else everyone."""
+        servings = [Serving(self.pipeline(), self.k, self.shelves)] if queries or not self.variants else []
+        for name, variant in with_the_rest(self.variants).items():
+            try:
+                own = self.changed(variant.set)
+                servings.append(Serving(own.pipeline(), own.k, self.shelves, name, variant.hidden))
+            except InputError as error:
+                raise InputError(f"variants.{name}.set: {error}") from None
+        return Audience(tuple(servings), self.variants, self.experiment.seed)
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
         """With some settings replaced. Keys are dotted, values may be tables."""

@@ -36,6 +36,13 @@ class TopUp(Settings):
     """Fill short lists with the most visited POIs near the user, then with the most visited of all."""
 
 
+class Feedback(Settings):
+    sink: float = Field(0.3, ge=0, lt=1)
+    """The share of its chance that a POI loses for a user each time it is shown and not visited."""
+    recovery_days: float = Field(14, gt=0, le=3650)
+    """After this many days, a showing counts half."""
+
+
 class Limits(Settings):
     user_checkins: int = Field(10_000, ge=1, le=30_000)
     """Past this many check-ins, only a user's latest count as signals, and the user is nobody's neighbour."""

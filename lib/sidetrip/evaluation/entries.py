@@ -5,26 +5,13 @@ from dataclasses import dataclass
 from itertools import product
 
 from sidetrip.config.evaluation import Entry
-from sidetrip.config.registry import Config, dotted
+from sidetrip.config.registry import OF_THE_HISTORY, Config, dotted
 from sidetrip.errors import InputError
 from sidetrip.filters.base import Filter
 from sidetrip.models.base import Model
 from sidetrip.pipeline.pipeline import Pipeline
 
-SHARED_SETTINGS = (
-    "k",
-    "engine",
-    "input",
-    "window",
-    "exclude",
-    "safety",
-    "rules",
-    "limits",
-    "gates",
-    "store",
-    "evaluate",
-    "tune",
-)
+SHARED_SETTINGS = ("k", *OF_THE_HISTORY, "evaluate", "tune")
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ def held_back_queries(history: History, users: DataFrame, km: float) -> DataFram
     spot = {"latitude": F.col("latitude") + degrees * F.sin(angle), "max_km": F.lit(float(km))}
     spot["longitude"] = F.col("longitude") + degrees * F.cos(angle) / F.cos(F.radians("latitude"))
     unstated = {name: F.lit(None).cast("string") for name in ("kind", "category")}
-    return visits.withColumns(spot | unstated | {"key": key, "query_id": key.cast("string")})
+    return visits.withColumns(spot | unstated | {"asker": F.col("user"), "key": key, "query_id": key.cast("string")})
 
 
 def _most_visited_in_reach(request: Request, k: int) -> Array:
@@ -48,7 +48,7 @@ def _most_visited_in_reach(request: Request, k: int) -> Array:
 
 def scored_queries(block: Block, pipeline: Pipeline, ks: Sequence[int]) -> Iterator[tuple[int, PerUser]]:
     """Metrics by query, for each k."""
-    for asked, request in for_queries(block, pipeline):
+    for asked, request in for_queries(block, block.tables["queries"], pipeline):
         visited = block.pois.numbers(column(asked, "poi"))[:, None]
         own, popular = pipeline.for_query(request).lists(request, max(ks)).poi, _most_visited_in_reach(request, max(ks))
         for k in ks:

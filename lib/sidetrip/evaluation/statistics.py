@@ -23,6 +23,25 @@ Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
+class Estimate:
+    """A value whose error follows Student's t."""
+
+    value: float
+    standard_error: float
+    freedom: float
+
+    def interval(self) -> tuple[float, float]:
+        half = float(stdtrit(self.freedom, (1 + CONFIDENCE) / 2)) * self.standard_error
+        return self.value - half, self.value + half
+
+    def p_value(self) -> float:
+        """Two-tailed, that the true value is 0."""
+        if not self.standard_error:
+            return float(self.value == 0)
+        return float(2 * stdtr(self.freedom, -abs(self.value) / self.standard_error))
+
+
+@dataclass(frozen=True)
 class Moments:
     n: float = 0
     sum: float = 0
@@ -32,23 +51,16 @@ class Moments:
     def mean(self) -> float:
         return self.sum / self.n
 
-    @property
-    def standard_error(self) -> float:
-        return math.sqrt(max(self.squares - self.sum * self.mean, 0) / (self.n - 1) / self.n)
+    def _estimate(self) -> Estimate:
+        variance = max(self.squares - self.sum * self.mean, 0) / (self.n - 1) / self.n
+        return Estimate(self.mean, math.sqrt(variance), self.n - 1)
 
     def interval(self) -> tuple[float, float] | tuple[None, None]:
-        if self.n < 2:
-            return None, None
-        half = float(stdtrit(self.n - 1, (1 + CONFIDENCE) / 2)) * self.standard_error
-        return self.mean - half, self.mean + half
+        return self._estimate().interval() if self.n >= 2 else (None, None)
 
     def p_value(self) -> float | None:
-        """Two-tailed, that the mean is 0. On differences by user, this is the paired t-test."""
-        if self.n < 2:
-            return None
-        if not self.standard_error:
-            return float(self.sum == 0)
-        return float(2 * stdtr(self.n - 1, -abs(self.mean) / self.standard_error))
+        """On differences by user, this is the paired t-test."""
+        return self._estimate().p_value() if self.n >= 2 else None
 
 
 class Sums:

@@ -24,6 +24,7 @@ HEADERS = {
     "name": "venuename poiname placename | name | businessname | locationname | spotname",
     "count": "count visitcount checkincount",
     "friend_id": "friendid | friend user2 userid2 target",
+    "action": "event eventtype eventname",
     "closed": "isclosed permanentlyclosed",
 }
 OWN_HEADERS = {
@@ -34,7 +35,7 @@ OWN_HEADERS = {
 """Names that have this meaning in only one kind of file."""
 COORDINATES = ("latitude", "longitude")
 NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
-PAIRS = "--exclude-pois bars a POI for everyone. Give a file of POI ids alone"
+PAIRS = "--exclude-pois bars a POI for everyone. To bar it for one user, give --feedback with the action dismissed"
 _RECBOLE_TYPE = re.compile(r":(token|float)(_seq)?$")
 _LIKE_A_TIME = re.compile(r"(?i:time(?!_?zone)|[\W_](at|ts)$)|[a-z]At$")
 

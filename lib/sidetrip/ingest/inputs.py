@@ -25,7 +25,7 @@ from sidetrip.signals.hours import DAY, HOUR
 
 HISTORY, TUNING, TEST = 0, 1, 2
 PARTS = {"checkins": HISTORY, "tune": TUNING, "test": TEST}
-SIDE_ROLES = (layouts.POIS, layouts.FRIENDS, layouts.USERS, layouts.OFFERS, layouts.QUERIES)
+SIDE_ROLES = (layouts.POIS, layouts.FRIENDS, layouts.USERS, layouts.OFFERS, layouts.QUERIES, layouts.FEEDBACK)
 MAX_EXCLUSION_BYTES = 50_000_000
 
 
@@ -63,7 +63,7 @@ class Inputs:
 
     def __init__(self, engine: Engine, given: Mapping[str, Given | None], settings: Input) -> None:
         found: dict[str, Given | None] = {"pois": settings.pois, "friends": settings.friends, "users": settings.users}
-        found |= {"queries": settings.queries}
+        found |= {"queries": settings.queries, "feedback": settings.feedback}
         found |= {label: value for label, value in given.items() if value is not None}
         checkins = layouts.CHECKINS if found["pois"] is None else layouts.CHECKINS_BESIDE_POIS
         roles = dict.fromkeys(PARTS, checkins) | {role.name: role for role in SIDE_ROLES}

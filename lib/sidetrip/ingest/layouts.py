@@ -20,6 +20,7 @@ OFFERS = Role("candidates", ("user_id", "poi_id", "score"))
 QUERIES = Role(
     "queries", ("query_id",), ("user_id", *COORDINATES, "max_km", "timestamp", "kind", "category"), may_be_empty=True
 )
+FEEDBACK = Role("feedback", ("user_id", "poi_id", "action", "timestamp"), may_be_empty=True)
 EXCLUDED_USERS = Role("excluded_users", ("user_id",), may_be_empty=True)
 CLOSED_POIS = Role("closed_pois", ("poi_id",), may_be_empty=True)
 

@@ -104,12 +104,26 @@ class Candidates(Rows):
         yield from ()
 
 
+class Feedback(Rows):
+    def check_own(self) -> Iterator[Named]:
+        actions = words(self.given("action"), "action")
+        self.values["dismissed"] = dismissed = among(actions, ("dismissed",))
+        self.fault("action not shown or dismissed", "action", ~(dismissed | among(actions, ("shown",))))
+        yield from self.check_times()
+        for reason, column in self.sampled.items():
+            if column == "timestamp":  # a dismissal holds whenever it was made
+                self.faults[reason] &= ~dismissed
+        for name in ("user_id", "poi_id"):  # only a dismissal is stored, so only it needs its ids
+            self.values[f"dismissed_{name}"] = pc.if_else(dismissed, self.values[name], None)
+
+
 CHECKS: dict[str, type[Rows]] = {
     "checkins": Checkins,
     "pois": Pois,
     "users": Users,
     "candidates": Candidates,
     "queries": Queries,
+    "feedback": Feedback,
 }
 """The other roles have only ids."""
 

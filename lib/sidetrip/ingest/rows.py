@@ -34,6 +34,10 @@ CHECKED = {
         {"query_id": TEXT, **_USER, **_LOCATION, "max_km": REAL, "time": pa.int64(), "clock": pa.int8()}
         | {"kind": TEXT, "category": TEXT, "file": TEXT}
     ),
+    "feedback": pa.schema(
+        {"user": KEY, "poi": KEY, "time": pa.int64(), "dismissed": pa.bool_()}
+        | {"dismissed_user_id": TEXT, "dismissed_poi_id": TEXT}
+    ),
     "excluded_users": pa.schema({"user": KEY}),
     "closed_pois": pa.schema({"poi": KEY}),
 }

@@ -23,7 +23,7 @@ def refuse_faulty(name: str, reading: Reading, counts: Counts) -> None:
     """An input that is empty, swapped or has too many rejected rows."""
     label, limit = reading.label, reading.settings.rejected_share
     read, faults, swap = total(counts[f"read/{label}"]), counts[f"rejected/{label}"], counts[f"swap/{label}"]
-    if not read and label not in ("friends", "users"):
+    if not read and label not in ("friends", "users", "feedback"):
         raise InputError(f"{name}: no rows")
     varied = len(counts[f"swap latitudes/{label}"]) >= SWAP_PROOF and not swap["wide"]
     if varied or swap.get("curable", 0) > limit * read:

@@ -59,5 +59,4 @@ class Lists:
             | {"reason": self.reason[cells], "reason_code": self.reason_code[cells]}
             | {"because_poi_id": pois.rows["poi_id"].take(pa.array(because, mask=because < 0))}
             | {"distance_km": pa.array(request.km_from_home(row, poi).round(1), from_pandas=True)}
-            | {"variant": pa.nulls(len(row), pa.string())}
         )

@@ -31,6 +31,7 @@ class Pipeline:
     reranker: Reranker
     fallbacks: tuple[Model, ...]
     max_km: float | None = None
+    sink: float = 0
 
     @property
     def components(self) -> tuple[Component, ...]:
@@ -60,7 +61,7 @@ class Pipeline:
     def request(self, block: Block, users: Array) -> Request:
         """For the plain list of some of a block's users."""
         request = Request.at_home(block, users, POOL, self.max_km)
-        return replace(request, filters=[one.keeps for one in self.filters])
+        return replace(request, filters=[one.keeps for one in self.filters], sink=self.sink)
 
     @property
     def unreranked(self) -> "Pipeline":

@@ -77,13 +77,14 @@ def _spans(block: Block, rows: pa.Table, latitude: Array, longitude: Array) -> A
     return np.column_stack([start, start + np.where(clock == Clock.DATE, DAY_MINUTES, 1)])
 
 
-def for_queries(block: Block, pipeline: Pipeline) -> Iterator[tuple[pa.Table, Request]]:
-    """A block's queries in groups that wish for the same, each with its request."""
-    rows = block.tables["queries"].sort_by("query_id").combine_chunks()
+def for_queries(block: Block, queries: pa.Table, pipeline: Pipeline) -> Iterator[tuple[pa.Table, Request]]:
+    """Some of a block's queries in groups that wish for the same, each with its request."""
+    rows = queries.sort_by("query_id").combine_chunks()
     if not len(rows):
         return
     users = positions(block.user_keys, rows["user"].fill_null(0).to_numpy())
     users[rows["user"].is_null().to_numpy()] = NOBODY
+    askers = rows["asker"].fill_null(0).to_numpy()
     latitude, longitude, radius = _spots(block, rows, users, pipeline.max_km)
     spans, clock = _spans(block, rows, latitude, longitude), column(rows, "clock")
     slot = slots_of(60 * spans[:, 0]) + WHOLE_DAY * (clock == Clock.DATE)
@@ -96,7 +97,8 @@ def for_queries(block: Block, pipeline: Pipeline) -> Iterator[tuple[pa.Table, Re
         slots = () if slot_code == ANY_TIME else tuple(sorted(_slots(*spans[group[0]])))
         wish = Wish((kind,) if kind else (), (category,) if category else (), slots)
         for own in np.array_split(group, range(CHUNK_USERS, len(group), CHUNK_USERS)):
-            request = Request(block, users[own], unit_vectors(latitude[own], longitude[own]), radius[own], POOL, wish)
+            spots = unit_vectors(latitude[own], longitude[own])
+            request = Request(block, users[own], askers[own], spots, radius[own], POOL, wish, sink=pipeline.sink)
             filters = [one.keeps for one in pipeline.filters if personal]
             times = spans[own] if slots else None
             yield (

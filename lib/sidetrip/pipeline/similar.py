@@ -1,10 +1,12 @@
 """More like this: for a POI, those that share its visitors beyond their popularity, its category and its streets."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pyarrow as pa
 
 from sidetrip import columns
-from sidetrip.arrays import Array, lookup, place_in_run, row_of, spans, sparse, table_of
+from sidetrip.arrays import Array, column, lookup, place_in_run, row_of, spans, sparse, table_of
 from sidetrip.blocks.block import Block
 from sidetrip.blocks.view import Patches
 from sidetrip.models.ranker.links import Links
@@ -16,6 +18,7 @@ from sidetrip.signals.ranking import best_in_runs
 
 SAME_CATEGORY, SAME_KIND, NEAR, KNOWN = 0.3, 0.1, 0.2, 0.02
 NEAR_KM, FAR_KM = 1.5, 100
+POIS_AT_ONCE = 4_096
 CHANCE_VISITORS = 3
 """A link counts half with this many shared visitors: a few may be chance."""
 
@@ -50,8 +53,7 @@ def similarity(block: Block, one: Array, other: Array, together: Array) -> Array
     return (score + KNOWN * np.log(pois.visitors[other])) * kernel(squared_km, FAR_KM)
 
 
-def similar(block: Block, sources: Array, most_links: int, k: int) -> pa.Table:
-    """Rows of the `similar` table for some of a block's POIs."""
+def _similar(block: Block, sources: Array, most_links: int, k: int) -> pa.Table:
     row, poi, together = _candidates(block, Links.of(block, most_links), sources, k)
     score = similarity(block, sources[row], poi, together)
     best = best_in_runs(row, score, poi, 3 * k)
@@ -60,3 +62,10 @@ def similar(block: Block, sources: Array, most_links: int, k: int) -> pa.Table:
     best, ids = best[rank <= k], block.pois.rows["poi_id"]
     named = {"poi_id": ids.take(sources[row[best]]), "similar_id": ids.take(poi[best])}
     return table_of(columns.SIMILAR, rank=rank[rank <= k], score=score[best], **named)
+
+
+def similar(block: Block, most_links: int, k: int) -> Iterator[pa.Table]:
+    """Rows of the `similar` table for a block's `sources`, a district at a time."""
+    sources = block.pois.numbers(column(block.tables["sources"].sort_by("position"), "poi"))
+    for start in range(0, len(sources), POIS_AT_ONCE):
+        yield _similar(block, sources[start : start + POIS_AT_ONCE], most_links, k)

@@ -40,7 +40,7 @@ def _rows_to_fill(lists: Lists, request: Request, model: Model) -> Array:
     short = lengths < lists.poi.shape[1]
     if isinstance(model, Popularity) and request.block.facts.rules.enabled:
         # To a newcomer with nothing in their region, the sights of another city are of no use.
-        short &= (lengths > 0) | (request.sizes > NEWCOMER_POIS)
+        short &= (lengths > 0) | (np.diff(request.visited.indptr) > NEWCOMER_POIS)
     return np.flatnonzero(short)
 
 

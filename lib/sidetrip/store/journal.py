@@ -28,7 +28,7 @@ from sidetrip.store.exclusions import exclusion_rows, stored_exclusions
 from sidetrip.store.lease import Lease, acquire_within, lease
 from sidetrip.store.mentions import redacted
 from sidetrip.store.recovery import PUBLISHED, SCRATCH, Record, Recovery, save_record, scratch_of
-from sidetrip.store.scrubbing import WITH_USERS, without_users
+from sidetrip.store.scrubbing import WITH_USERS, without_dismissed, without_users
 from sidetrip.store.tables import LocalTables, Tables
 
 QUOTED_INPUT = re.compile(r"""(?:(?<=found )|(?<=rows after )|(?<= ids ))['"].*['"]""")
@@ -53,6 +53,8 @@ class Journal:
         self.record |= config.store.model_dump(include={"retention_days"}, exclude_unset=True)
         self.dropped_users: Array = np.zeros(0, np.int64)
         """Those whom the job left out as it read, and whom `publish` therefore need not look for."""
+        self.dismissed_version: int | None = None
+        """Likewise, the version of the `dismissed` table that the job's lists respect."""
         self._files = self.tables.files
         self._alive = lease(self._files, f"{self._scratch}/lease")
         self._leases: list[Lease] = []
@@ -190,6 +192,8 @@ class Journal:
         others = {}
         for name in names:
             rows = without_users(name, tables[name], excluded_since) if name in tables else self.tables.frame(name, [])
+            if self.tables.version("dismissed") != self.dismissed_version:
+                rows = without_dismissed(name, rows, self.tables.read("dismissed"))
             self._mark(name)
             version = self.tables.write(name, rows, run_id, "overwrite")
             if name in VERSION_COLUMNS:

@@ -18,6 +18,7 @@ WITH_USERS = tuple(name for name, schema in columns.TABLES.items() if "user_id" 
 POI_COLUMNS = ("poi_id", "similar_id", "other_id")
 RANKED_WITHIN = {
     "recommendations": ["user_id"],
+    "hidden_lists": ["user_id"],
     "shelves": ["shelf", "user_id"],
     "answers": ["query_id"],
     "similar": ["poi_id"],
@@ -78,6 +79,18 @@ def without_pois(name: str, rows: DataFrame, pois: Array) -> DataFrame:
             "because_poi_id": F.when(~F.col(LISTED), F.col("because_poi_id")),
         }
         rows = _flagged(rows, ["because_poi_id"], pois).withColumns(reworded).drop(LISTED)
-    if name in RANKED_WITHIN:
-        rows = rows.withColumn("rank", F.row_number().over(Window.partitionBy(*RANKED_WITHIN[name]).orderBy("rank")))
-    return rows
+    return _ranked_again(name, rows)
+
+
+def without_dismissed(name: str, rows: DataFrame, dismissed: DataFrame) -> DataFrame:
+    """Ranks close up. `dismissed` holds rows of that table."""
+    if name not in RANKED_WITHIN or name not in WITH_USERS:
+        return rows
+    pair = columns.DISMISSED.names
+    return _ranked_again(name, rows.join(dismissed.select(*pair), pair, "left_anti"))
+
+
+def _ranked_again(name: str, rows: DataFrame) -> DataFrame:
+    if name not in RANKED_WITHIN:
+        return rows
+    return rows.withColumn("rank", F.row_number().over(Window.partitionBy(*RANKED_WITHIN[name]).orderBy("rank")))

@@ -34,13 +34,13 @@ def _fault(facts: Facts) -> Column:
 
 
 def queries(asked: DataFrame, users: DataFrame, facts: Facts) -> DataFrame:
-    """With a hashed `key`, a `position` and any `fault`. `user` is null unless the user is known."""
+    """With a hashed `key`, a `position` and any `fault`. `user` is the `asker`, if that user is known."""
     rows = map_chunks(asked.dropDuplicates(asked.drop("file").columns), _placed, PLACED).withColumn(
         "fault", _fault(facts)
     )
     rows = rows.join(users.select("user", F.col("position").alias("at_home")), "user", "left")
     known = {"user": F.when(F.col("at_home").isNotNull(), F.col("user")), "position": F.coalesce("at_home", "at_spot")}
-    return rows.withColumns(known).drop("at_home", "at_spot")
+    return rows.withColumns({"asker": F.col("user")} | known).drop("at_home", "at_spot")
 
 
 def rejected_queries(rows: DataFrame) -> DataFrame:

@@ -28,7 +28,7 @@ from sidetrip.tables.checkins import CHECKINS, FOREVER, LATER_VISITS, UNSPLIT, B
 from sidetrip.tables.facts import Histogram
 from sidetrip.tables.visitors import VISITORS
 
-SIDES = ("friends", "candidates", "queries")
+SIDES = ("friends", "candidates", "queries", "feedback")
 """Inputs that are neither grouped by POI nor by user."""
 FIRST_PASS = Bundle(
     {"checkins": CHECKINS, "visitors": VISITORS, "batches": BATCHES, "rejected": columns.REJECTED, "counters": COUNTERS}

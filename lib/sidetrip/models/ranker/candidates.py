@@ -43,7 +43,7 @@ def _reached(profiles: Profiles, links: Links, count: int) -> Pairs:
     counts = np.minimum(linked, np.where(request.is_choosy, len(pois), count))
     fit = request.wish.wanted(request.block) * request.wish.timeliness(request.block)
     row, poi, sums = follow(own, links, fit, pointers(seen_row, rows), seen.astype(np.int32), counts)
-    if request.is_choosy.any() or request.ever_visited.nnz > profiles.recent.nnz:
+    if request.is_choosy.any() or request.ruled_out.nnz > profiles.recent.nnz:
         kept = request.permitted(row, poi)
         row, poi, sums = row[kept], poi[kept], sums[kept]
     own_start, own_points, _ = profiles.haunts

@@ -60,7 +60,7 @@ class Published:
         return latest and (day_of(self.profile.last_hour) if self.profile else latest.date())
 
 
-def recent_runs(tables: Tables) -> list[Published]:
+def recent_runs(tables: Tables, most: int | None = RECENT_RUNS) -> list[Published]:
     """The run whose lists are published, then the one that it replaced, and so on: none that was rolled back."""
     runs: dict[str, Published] = {}
     replaced: dict[str, str | None] = {}
@@ -75,7 +75,7 @@ def recent_runs(tables: Tables) -> list[Published]:
             yield runs[run_id]
             run_id = replaced[run_id]
 
-    return list(islice(back_from(current), RECENT_RUNS))
+    return list(islice(back_from(current), most))
 
 
 def since_accepted(gate: str, recent: list[Published]) -> Iterator[Published]:
