@@ -56,7 +56,7 @@ def test_a_showing_costs_its_share_once_and_only_for_its_user(lists_after):
     best = first.query("user_id == @USER and rank == 1")
     shown = [said(best, "shown"), said(best, "Shown"), said(best, "shown", days_ago=14)]
     after = lists_after(*shown, **settings)
-    assert after.merge(best[["user_id", "poi_id"]]).score.item() == pytest.approx(best.score.item() * 0.7**1.5, 1e-3)
+    assert after.merge(best[["user_id", "poi_id"]]).score.item() == pytest.approx(best.score.item() * 0.8**1.5, 1e-3)
     assert whole(after.query("user_id != @USER")) == whole(first.query("user_id != @USER"))
 
 

@@ -37,7 +37,7 @@ class TopUp(Settings):
 
 
 class Feedback(Settings):
-    sink: float = Field(0.3, ge=0, lt=1)
+    sink: float = Field(0.2, ge=0, lt=1)
     """The share of its chance that a POI loses for a user each time it is shown and not visited."""
     recovery_days: float = Field(14, gt=0, le=3650)
     """After this many days, a showing counts half."""
