@@ -1,95 +1,90 @@
 """The report's part on an evaluation or a search."""
 
-import json
-import re
-from collections import defaultdict
 from collections.abc import Iterator
 
-from sidetrip.report import charts
-from sidetrip.report.comparison import HEADLINE_METRICS, Row, by_pipeline, cell, legend
-from sidetrip.report.section import Section, Table
+from sidetrip.report import panels
+from sidetrip.report.cells import bar
+from sidetrip.report.comparison import SIGNIFICANT, Row, by_pipeline
+from sidetrip.report.glossary import EVALUATED, counted, day, terms
+from sidetrip.report.panels import Comparison, is_trial
+from sidetrip.report.records import Records, config_of, notes_of
+from sidetrip.report.section import Finding, Fold, Number, Part, Section, Table, Text
 
 MOST_PIPELINES = 60
-SWEPT = re.compile(r"(?P<pipeline>.*) \((?P<key>[\w.]+)=(?P<value>-?[\d.]+)\)")
-BY_K = {
-    **{"precision": "Precision", "recall": "Recall", "f": "F-measure", "ild": "Diversity over the hours (ILD)"},
-    **{"serendipity": "Serendipity", "coverage": "Coverage", "ild_geo": "Km between a list's POIs (ILD-geo)"},
-    **{
-        "category_coverage": "Share of categories in any list",
-        "divcat": "Categories in a list",
-        "fidelity": "Fidelity",
-    },
-}
-BY_SETTING = {
-    **{"precision": "Precision", "precision_with_list": "Precision of users with a list", "recall": "Recall"},
-    **{"f": "F-measure", "with_list": "Share of users with a list", "ild": "ILD"},
+TABLES = {
+    "Accuracy": ("precision", "precision_top_up", "precision_with_list", "recall", "f", "ndcg", "served"),
+    "Variety": ("ild", "ild_confirmed", "serendipity", "ild_geo", "divcat", "coverage", "fidelity"),
+    "Queries": ("query_hit_rate", "query_hit_rate_popular"),
 }
 
-Comparison = dict[str, dict[str, Row]]
+
+def _differs(row: Row, compared: int = 1) -> bool:
+    return row["p_value"] is not None and row["p_value"] * compared < SIGNIFICANT
 
 
-def _series(points: Iterator[tuple[str, float, float]]) -> charts.Series:
-    grouped = defaultdict(list)
-    for name, x, y in points:
-        grouped[name].append((x, y))
-    return {name: ([x for x, _ in sorted(found)], [y for _, y in sorted(found)]) for name, found in grouped.items()}
+def _cells(metric: str, row: Row | None, table: Comparison) -> list[object]:
+    if row is None:
+        return [Number("")]
+    text = EVALUATED[metric].text(row["value"]) + ("*" if _differs(row) else "\N{FIGURE SPACE}")
+    if metric != "precision":
+        return [Number(text)]
+    drawn = bar(row, (rows["precision"] for rows in table.values()), muted=row["pipeline"] == row["baseline"])
+    return [Number(text, EVALUATED[metric].interval(row)), drawn]
 
 
-def _family(name: str) -> str:
-    """The name of a pipeline without its place in a sweep or a search."""
-    return match["pipeline"] if (match := SWEPT.fullmatch(name)) else "trials" if name.startswith("trial ") else name
+def _says_more(metric: str, table: Comparison) -> bool:
+    """Whether a column has any figures, and does not only repeat precision or show zeros."""
+    rows = [rows for rows in table.values() if metric in rows]
+    if metric == "precision_with_list":
+        return any(row[metric]["value"] > 1.01 * row["precision"]["value"] for row in rows)
+    return any(row[metric]["value"] for row in rows) if metric == "precision_top_up" else bool(rows)
 
 
-def _trade_off(table: Comparison) -> Iterator[charts.Chart]:
-    for metric, words in (("ild", "ILD"), ("ild_confirmed", "ILD, confirmed by later visits")):
-        rows = (
-            (_family(name), row[metric]["value"], row["precision"]["value"])
-            for name, row in table.items()
-            if metric in row
-        )
-        if series := _series(rows):
-            yield charts.lines("Precision against diversity", words, series, joined=False, y_label="precision")
+def _tables(table: Comparison) -> Iterator[Table]:
+    baselines = " or ".join(dict.fromkeys(f"“{rows['precision']['baseline']}”" for rows in table.values()))
+    star = {"*": f"Differs from its baseline, {baselines}: p < {SIGNIFICANT} in a paired t-test of that figure alone."}
+    for caption, metrics in TABLES.items():
+        if shown := [metric for metric in metrics if _says_more(metric, table)]:
+            header = ["Pipeline", *(EVALUATED[metric].title for metric in shown)]
+            if "precision" in shown:
+                header.insert(2, "with its 95% interval")
+            rows = [
+                [name, *(cell for metric in shown for cell in _cells(metric, found.get(metric), table))]
+                for name, found in table.items()
+            ]
+            yield Table(caption, header, rows, terms(EVALUATED[metric] for metric in shown) | star)
 
 
-def _sweeps(table: Comparison) -> Iterator[charts.Chart]:
-    swept = [(match, row) for name, row in table.items() if (match := SWEPT.fullmatch(name))]
-    for key in dict.fromkeys(match["key"] for match, _ in swept):
-        for metric, title in BY_SETTING.items():
-            rows = (
-                (m["pipeline"], float(m["value"]), row[metric]["value"])
-                for m, row in swept
-                if m["key"] == key and metric in row
-            )
-            if series := _series(rows):
-                yield charts.lines(title, key, series)
+def _summary(table: Comparison) -> Finding:
+    precision = {name: rows["precision"] for name, rows in table.items()}
+    best = max(precision.values(), key=lambda row: row["value"])
+    answer = f"“{best['pipeline']}” scored highest, with {EVALUATED['precision'].text(best['value'])}."
+    rivals = [row for name, row in precision.items() if row["baseline"] != name and row["baseline"] in precision]
+    gaps = [row["value"] - precision[row["baseline"]]["value"] for row in rivals if _differs(row, len(rivals))]
+    ahead = sum(gap > 0 for gap in gaps)
+    counts = {"clearly ahead": ahead, "clearly behind": len(gaps) - ahead, "too close to tell": len(rivals) - len(gaps)}
+    found = ", ".join(f"{count} {words}" for words, count in counts.items() if count)
+    details = [f"Against their baselines, and allowing for how many were compared: {found}."] if rivals else []
+    return Finding("Which pipeline is the most precise?", "plain", answer, details)
 
 
-def _by_k(table: Comparison, metrics: list[Row]) -> Iterator[charts.Chart]:
-    """A sweep is shown by its best member."""
-    best = {_family(name): name for name in sorted(table, key=lambda name: table[name]["f"]["value"])}
-    for metric, title in BY_K.items():
-        rows = [row for row in metrics if row["metric"] == metric and row["pipeline"] in best.values()]
-        if len({row["k"] for row in rows}) > 1:
-            yield charts.lines(title, "k", _series((row["pipeline"], row["k"], row["value"]) for row in rows))
-
-
-def evaluation(run: Row, metrics: list[Row]) -> Section:
-    metrics, k = [row for row in metrics if row["run_id"] == run["run_id"]], json.loads(run["config"])["k"]
+def evaluation(records: Records, run: Row) -> Section:
+    metrics, k, is_search = records.metrics(run), config_of(run)["k"], run["kind"] == "tune"
     table = by_pipeline(metrics, k)
-    listed = dict([(name, row) for name, row in table.items() if not name.startswith("trial ")][:MOST_PIPELINES])
-    names = [name for name in HEADLINE_METRICS if any(name in row for row in listed.values())]
-    rows = [[name, *(cell(row.get(metric), metric == "precision") for metric in names)] for name, row in listed.items()]
-    part = "tuning" if run["kind"] == "tune" else "test"
-    lead = f"Run {run['run_id']}, on the {part} part, at k = {k}. {legend(metrics)}"
-    section = Section(
-        "Evaluation" if part == "test" else "Search", lead, notes=json.loads(run["notes"] or "[]") * (part == "test")
+    named = [name for name in table if not is_trial(name)]
+    listed = {name: table[name] for name in named[:MOST_PIPELINES]}
+    users = max(rows["precision"]["users"] for rows in table.values())
+    about = (
+        f"On {day(run['started'])}, lists of {k} places were made for {counted(users, 'user')} from their earlier "
+        f"check-ins, and scored on later ones that were held back{' for tuning' * is_search}. Nobody saw these lists. "
+        f"Run {run['run_id']}."
     )
-    section.tables.append(Table("Comparison", ["pipeline", *(name.replace("_", " ") for name in names)], rows))
-    if part == "test":
-        precision = [row["precision"] for row in listed.values()]
-        margins = [(row["high"] or row["value"]) - row["value"] for row in precision]
-        section.charts.append(
-            charts.bars("Precision, 95% interval", list(listed), [row["value"] for row in precision], margins)
-        )
-    section.charts += [*_trade_off(listed if part == "test" else table), *_sweeps(listed), *_by_k(listed, metrics)]
-    return section
+    if len(named) > len(listed):
+        about += f" These are the first {len(listed)} of {len(named)} pipelines; the metrics table has all."
+    # The winner of a search was picked on these very check-ins, so a test of it would flatter it.
+    parts: list[Part] = [Text(about)] if is_search else [_summary(listed), Text(about)]
+    parts += [*_tables(listed), panels.trade_offs(table if is_search else listed)]
+    parts += [*panels.sweeps(listed), *panels.by_k(listed, metrics)]
+    if not is_search and notes_of(run):
+        parts.append(Fold("The evaluation's notes", list(map(Text, notes_of(run)))))
+    return Section("Search" if is_search else "Offline evaluation", parts)

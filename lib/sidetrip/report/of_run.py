@@ -1,124 +1,153 @@
-"""The report's part on the published run and the nights before it. It shows no single user."""
+"""The report's part on the published lists. It shows no single user."""
 
 import json
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
 from sidetrip.arrays import Array, column, shares
-from sidetrip.config.rules import Safety
-from sidetrip.kinds import kind_of
+from sidetrip.config.registry import dotted
 from sidetrip.report import charts
+from sidetrip.report.catalogue import Catalogue, points_of, safe_pois
+from sidetrip.report.cells import place
 from sidetrip.report.comparison import Row
-from sidetrip.report.section import Section, Table
+from sidetrip.report.glossary import OF_LISTS, day, terms
+from sidetrip.report.records import Records, config_of, night_of, notes_of, variants_of
+from sidetrip.report.section import Bar, Chart, Figure, Figures, Fold, Grid, Number, Part, Section, Table, Text
 from sidetrip.store import reader
+from sidetrip.store.scanning import batches
 
-MOST_POINTS = 20_000
-MOST_NIGHTS = 90
-MOST_ROWS = 12
-CLOSE_UP_DEGREES = 0.25
-NIGHTLY = {
-    "realised_precision": "Real precision of the previous lists",
-    "served": "Share of users with a full list",
-    "coverage": "Coverage of the POIs",
-    "ild": "Diversity over the hours (ILD)",
-}
+MOST_ROWS, MOST_PLACES = 10, 8
+CLOSE_UP_DEGREES = 0.05
 
 
-def safe_pois(folder: str) -> pa.Table:
-    """A run may have relaxed the safety rules; a page that is passed around keeps to the default ones too."""
-    safety, pois = Safety(), reader.PublishedRun(folder).table("pois").to_table()
-    stated = pois["kind"].to_pylist() if "kind" in pois.column_names else [None] * len(pois)
-    kinds = [kind or kind_of(name) for kind, name in zip(stated, pois["category"].to_pylist(), strict=True)]
-    return pois.filter((column(pois, "visitors") >= safety.min_visitors) & ~np.isin(kinds, safety.private_kinds))
+def _figures(records: Records, run: Row) -> Figures:
+    rows = {name: records.metric(run, name) for name in ("served", "churn", "top_up", "coverage", "ild", "divcat")}
+    measured = ((OF_LISTS[name], row) for name, row in rows.items() if row)
+    return Figures([Figure(metric.text(row["value"]), metric.title, metric.meaning) for metric, row in measured])
 
 
-def points_of(rows: pa.Table) -> Array:
-    return np.column_stack([column(rows, "longitude"), column(rows, "latitude")])
-
-
-def hours_of(pois: pa.Table, weights: str | None = None) -> Array:
-    timed = pois.filter(pois["hours"].is_valid())
-    histograms = pc.list_flatten(timed["hours"]).to_numpy().reshape(-1, 24)
-    return shares((column(timed, weights) if weights else np.ones(len(timed))) @ histograms)
-
-
-def _map(title: str, pois: pa.Table) -> charts.Chart:
-    listed = pois.filter(pc.field("lists") > 0)[:MOST_POINTS]
-    sizes = 3 + 120 * column(listed, "lists") / column(listed, "lists").max(initial=1)
-    others = points_of(pois)[:: 1 + len(pois) // MOST_POINTS]
-    return charts.places(title, ("may be recommended", others), ("in lists; larger in more", points_of(listed)), sizes)
-
-
-def _poi_charts(pois: pa.Table) -> Iterator[charts.Chart]:
-    yield _map("What is recommended", pois)
-    close = (abs(points_of(pois) - points_of(pois[:1])) < CLOSE_UP_DEGREES).all(axis=1)
-    if np.ptp(points_of(pois), axis=0).max() > 6 * CLOSE_UP_DEGREES:
-        yield _map("Around the most recommended POI", pois.filter(close))
-    if hours_of(pois, "lists").any():
-        yield charts.hours(
-            "The hours that lists cover",
-            ("all POIs, by visitors", hours_of(pois, "visitors")),
-            ("lists", hours_of(pois, "lists")),
-        )
-    kinds = pois.filter(pois["category"].is_valid()).group_by("category").aggregate([("lists", "sum")])
-    if len(kinds := kinds.sort_by([("lists_sum", "descending"), ("category", "ascending")])[:MOST_ROWS]):
-        yield charts.bars("Recommendations by category", kinds["category"].to_pylist(), kinds["lists_sum"].to_pylist())
-
-
-def _rejections(folder: str, run_id: str) -> list[Table]:
-    rows = reader.dataset(folder, "rejected").to_table(["input", "reason"], ds.field("run_id") == run_id)
-    counts = rows.group_by(["input", "reason"]).aggregate([([], "count_all")]).sort_by([("count_all", "descending")])
-    listed = [(row["input"], row["reason"], f"{row['count_all']:,}") for row in counts.to_pylist()]
-    return [Table("Rejected rows", ("input", "reason", "rows"), listed)] if listed else []
-
-
-def published_run(folder: str, run: Row, metrics: list[Row]) -> Section:
-    own = {row["metric"]: row for row in metrics if row["run_id"] == run["run_id"]}
-    figures = {
-        f"rows {name.replace('_', ' ')}": f"{run[f'rows_{name}']:,}"
-        for name in ("read", "used", "repeated", "rejected")
-    }
-    figures |= {"rows left out": f"{run['rows_left_out']:,}"} if run["rows_left_out"] else {}
-    figures["users served"] = f"{run['users_served']:,} of {run['users']:,}"
-    shown = {"served": "have a full list", "top_up": "of places from the top-up", "coverage": "of POIs in a list"}
-    figures |= {words: f"{own[name]['value']:.1%}" for name, words in shown.items()}
-    lead = f"Run {run['run_id']}: {own['served']['pipeline']}, {own['served']['k']} places a user."
-    section = Section(
-        "Published lists", lead, figures, json.loads(run["notes"] or "[]"), _rejections(folder, run["run_id"])
-    )
-    if len(pois := safe_pois(folder).sort_by([("lists", "descending"), ("poi_id", "ascending")])):
-        section.charts += _poi_charts(pois)
-        names = [
-            name for name in ("poi_id", "name", "category", "visitors", "lists") if pois[name].null_count < len(pois)
+def _shares(caption: str, label: str, totals: Mapping[str, Counter[str]], most: int | None = None) -> Table:
+    listed, visited = totals["lists"], totals["visitors"]
+    names = sorted(listed, key=lambda name: (-listed[name], name))[:most]
+    rows = [
+        [
+            name,
+            Number(f"{listed[name] / listed.total():.1%}"),
+            Bar(listed[name] / listed[names[0]]),
+            Number(f"{visited[name] / visited.total():.1%}"),
         ]
-        top = [list(row.values()) for row in pois.select(names)[:MOST_ROWS].to_pylist()]
-        section.tables.append(
-            Table("The most recommended POIs", [name.replace("poi_id", "POI") for name in names], top)
-        )
-    return section
+        for name in names
+    ]
+    meanings = {
+        "In lists": "The share of all recommendations.",
+        "Visited": "The share of visitors, among the places that may be recommended.",
+    }
+    return Table(caption, [label, "In lists", "", "Visited"], rows, meanings)
 
 
-def nights(runs: list[Row], metrics: list[Row]) -> Section:
-    published = [run for run in runs if run["kind"] == "run" and run["status"] == "published"][-MOST_NIGHTS:]
-    night = {run["run_id"]: number - len(published) for number, run in enumerate(published, 1)}
-    section = Section(
-        "Night by night", "Each run scores the lists before it against the check-ins that have arrived since."
+def _map(title: str, catalogue: Catalogue) -> Chart:
+    listed = catalogue.top["lists"]
+    sizes = 2 + 90 * column(listed, "lists") / column(listed, "lists").max(initial=1)
+    back, front = ("may be recommended", points_of(catalogue.top["visitors"])), ("in lists", points_of(listed))
+    return charts.places(title, "A larger dot is in more lists.", back, front, sizes)
+
+
+def _busiest_spot(listed: pa.Table) -> Array:
+    """The middle of the POIs in the patch of the map that the most recommendations lead to."""
+    points = points_of(listed)
+    _, patch = np.unique(points // CLOSE_UP_DEGREES, axis=0, return_inverse=True)
+    return points[patch == np.bincount(patch, column(listed, "lists")).argmax()].mean(axis=0)
+
+
+def _charts(pois: ds.Dataset, catalogue: Catalogue) -> Iterator[Chart]:
+    yield _map("Where the lists lead", catalogue)
+    if np.ptp(points_of(catalogue.top["lists"]), axis=0).max() > 4 * CLOSE_UP_DEGREES:
+        spot = _busiest_spot(catalogue.top["lists"])
+        near = (rows.filter((abs(points_of(rows) - spot) < CLOSE_UP_DEGREES).all(axis=1)) for rows in safe_pois(pois))
+        yield _map("The busiest area, close up", Catalogue(near))
+    if catalogue.hours["lists"].any():
+        usual, listed = shares(catalogue.hours["visitors"]), shares(catalogue.hours["lists"])
+        yield charts.hours("When the places are busy", ("all places", usual), ("listed places", listed))
+
+
+def _most_recommended(pois: pa.Table) -> Table:
+    top = pois.to_pylist()
+    rows = [
+        [place(row), Number(f"{row['visitors']:,}"), Number(f"{row['lists']:,}"), Bar(row["lists"] / top[0]["lists"])]
+        for row in top
+    ]
+    return Table("The most recommended places", ["Place", "Visitors", "In lists", ""], rows)
+
+
+def _of_places(pois: ds.Dataset) -> Iterator[Part]:
+    catalogue = Catalogue(safe_pois(pois))
+    if not catalogue.kinds["lists"]:
+        return
+    tables = [_shares("Kinds of place", "Kind", catalogue.kinds)] * (set(catalogue.kinds["lists"]) != {"other"})
+    if catalogue.categories["lists"]:
+        tables.append(_shares("The commonest categories", "Category", catalogue.categories, MOST_ROWS))
+    yield Grid([*tables, _most_recommended(catalogue.top["lists"][:MOST_PLACES])])
+    yield Grid(list(_charts(pois, catalogue)))
+
+
+def _contents(shelf: Row) -> str:
+    within = shelf["max_km"] and f"within {shelf['max_km']:g} km"
+    parts = (shelf["days"], shelf["hours"], *shelf["kinds"], *shelf["categories"], within)
+    return ", ".join(filter(None, parts)) or "any place"
+
+
+def _shelves(records: Records, run: Row) -> Table:
+    metric, settings = OF_LISTS["shelf_served"], config_of(run).get("shelves", {})
+    rows = [
+        [name, _contents(settings[name]), Number(str(row["k"])), Number(metric.text(row["value"])), Bar(row["value"])]
+        for name, row in records.shelves(run).items()
+    ]
+    return Table("Shelves", ["Shelf", "Holds", "Places", metric.title, ""], rows, terms([metric]))
+
+
+def _variants(records: Records, run: Row) -> Table:
+    rows, metric = [], OF_LISTS["churn"]
+    for name, variant in variants_of(run).items():
+        settings = ", ".join(f"{key} = {json.dumps(value)}" for key, value in dotted(variant["set"]).items())
+        churn = records.metric(run, "churn", name)
+        figures = Number(f"{100 * variant['share']:.3g}%"), Number(metric.text(churn["value"]) if churn else "")
+        rows.append([name, "hidden" if variant["hidden"] else "shown", settings or "as the run's", *figures])
+    return Table("Variants", ["Variant", "Lists", "Settings", "Users", metric.title], rows, terms([metric]))
+
+
+def _input(folder: str, run: Row) -> Iterator[Part]:
+    account = (
+        f"{run[f'rows_{name}'] or 0:,} {name.replace('_', ' ')}"
+        for name in ("used", "repeated", "rejected", "left_out")
     )
-    for name, title in NIGHTLY.items() if len(published) > 1 else ():
-        if found := sorted(
-            (night[row["run_id"]], row["value"]) for row in metrics if row["metric"] == name and row["run_id"] in night
-        ):
-            section.charts.append(
-                charts.lines(
-                    title, "published runs; 0 is the latest", {name: ([x for x, _ in found], [y for _, y in found])}
-                )
-            )
-    # Messages are left out: a refusal can quote a row of the input.
-    shown = ("run_id", "kind", "status", "as_of", "rows_read", "rows_rejected", "users_served", "seconds")
-    latest = [[run[name] for name in shown] for run in runs[::-1][:MOST_ROWS]]
-    section.tables.append(Table("The latest runs", [name.replace("_", " ") for name in shown], latest))
-    return section
+    yield Text(f"Run {run['run_id']}. Rows read: {run['rows_read'] or 0:,}, of which {', '.join(account)}.")
+    yield from map(Text, notes_of(run))
+    if run["rows_read"] is not None:
+        yield _rejections(folder, run)
+
+
+def _rejections(folder: str, run: Row) -> Table:
+    counts: Counter[tuple[str, str]] = Counter()
+    for batch in batches(reader.dataset(folder, "rejected"), ["run_id", "input", "reason"]):
+        rows = pa.table(batch).filter(ds.field("run_id") == run["run_id"])
+        for row in rows.group_by(["input", "reason"]).aggregate([([], "count_all")]).to_pylist():
+            counts[row["input"], row["reason"]] += row["count_all"]
+    listed = [[*cause, Number(f"{count:,}")] for cause, count in counts.most_common()]
+    return Table("Rejected rows", ("Input", "Reason", "Rows"), listed)
+
+
+def published_lists(folder: str, records: Records, run: Row) -> Section:
+    served = records.metric(run, "served")
+    made = f", with up to {served['k']} places each, by {served['pipeline']}" if served else ""
+    parts = [
+        Text(f"Made from the check-ins up to {day(night_of(run))}{made}."),
+        _figures(records, run),
+        Grid([table for table in (_variants(records, run), _shelves(records, run)) if table.rows], across=2),
+        *_of_places(reader.PublishedRun(folder).table("pois")),
+        Fold("The input, and the run's notes", list(_input(folder, run))),
+    ]
+    return Section("The published lists", parts)

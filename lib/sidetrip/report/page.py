@@ -1,41 +1,39 @@
 """`sidetrip report`: one HTML file that needs no network and runs no script."""
 
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
 
 import jinja2
-import pyarrow.dataset as ds
 
 from sidetrip.engine.files import LocalFiles, is_remote, located, refuse_to_replace
 from sidetrip.errors import InputError
-from sidetrip.store import reader
-
-if TYPE_CHECKING:
-    from sidetrip.report.section import Section
+from sidetrip.report.evidence import Evidence
+from sidetrip.report.glossary import day
+from sidetrip.report.records import Records
+from sidetrip.report.section import Section
+from sidetrip.report.verdict import verdict
 
 MARK = '<meta name="generator" content="Sidetrip">'
 
 
-def _sections(folder: str, user: str | None) -> Iterator["Section"]:
-    from sidetrip.report import of_evaluation, of_run
+def _sections(folder: str, user: str | None, now: datetime) -> Iterator[Section]:
+    from sidetrip.report import of_evaluation, of_nights, of_results, of_run
 
-    runs, current = reader.runs(folder), reader.current_run_id(folder)
-    latest = {run["kind"]: run for run in runs if run["status"] == "done"}
-    wanted = [run["run_id"] for run in (*runs[-4 * of_run.MOST_NIGHTS :], *latest.values())] + [current or ""]
-    metrics = reader.read(folder, "metrics", ds.field("run_id").isin(wanted)) if latest or current else []
-    published = next((run for run in runs if run["run_id"] == current), None)
-    if published:
-        yield of_run.published_run(folder, published, metrics)
+    records = Records.of(folder)
+    yield verdict(records, now)
     if user is not None:
         from sidetrip.report.of_user import user_panel
 
-        yield user_panel(folder, user, published)
-    for kind in ("evaluate", "tune"):
-        if kind in latest:
-            yield of_evaluation.evaluation(latest[kind], metrics)
-    if current or not latest:
-        yield of_run.nights(runs, metrics)
+        yield user_panel(folder, user, records.current)
+    if evidence := Evidence.latest(records):
+        yield of_results.results(evidence)
+    if records.current:
+        yield of_run.published_lists(folder, records, records.current)
+    studies = [records.studies[kind] for kind in ("evaluate", "tune") if kind in records.studies]
+    if records.attempts or not studies:
+        yield of_nights.nights(records)
+    yield from (of_evaluation.evaluation(records, run) for run in studies)
 
 
 def write_report(folder: str, user: str | None = None, to: str | None = None) -> str:
@@ -46,5 +44,9 @@ def write_report(folder: str, user: str | None = None, to: str | None = None) ->
         raise InputError("a report is written to a local file: name one with --to")
     refuse_to_replace(LocalFiles(), path, MARK)
     pages = jinja2.Environment(loader=jinja2.PackageLoader("sidetrip", "report"), autoescape=True, trim_blocks=True)
-    LocalFiles().write(path, pages.get_template("page.html").render(sections=list(_sections(folder, user))).encode())
+    pages.filters["class_name"] = lambda part: type(part).__name__
+    now = datetime.now(UTC)
+    written = f"{day(now)} at {now:%H:%M} UTC"
+    page = pages.get_template("page.html").render(sections=list(_sections(folder, user, now)), written=written)
+    LocalFiles().write(path, page.encode())
     return path
