@@ -10,13 +10,15 @@ from playwright.sync_api import sync_playwright
 
 import sidetrip
 from folders import format_1
-from samples import CATEGORIES, random_checkins, saved
+from samples import CATEGORIES, random_checkins, saved, table
 
 SCRIPTS = ["<script>alert(1)</script>$\\x{", "居酒屋 🍜", "مقهى شعبي", "ร้านก๋วยเตี๋ยว", "$5 & <b>$10</b>"]
 BROWSER = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 CONFIG = """
 safety.private_kinds = []
 shelves."夜 <i>".hours = "17:00-22:00"
+variants.control = { share = 0.3, hidden = true }
+variants."短い" = { share = 0.3, set = { k = 5 } }
 
 [evaluate]
 ks = [5]
@@ -75,6 +77,15 @@ def test_by_default_it_shows_no_user_and_no_home(report, folder):
     assert re.search(r"20 Mar.* 28 Mar night, 2024", page)
 
 
+def test_variants_are_compared_and_hidden_lists_stay_hidden(report, cli, folder):
+    page = report(folder)
+    assert re.search(
+        "Does “短い” beat the control.*2 nights to 28 Mar 2024.*lists have 5 and 10 places", page, re.DOTALL
+    )
+    assert "Uplift of “default” over “control”" in page
+    assert "no list" in cli("report", folder, "--user", table(folder, "hidden_lists").user_id[0], status=2).err
+
+
 def test_a_first_night_and_a_held_one(report, run, cli, out, tmp_path):
     path = saved(random_checkins().drop(columns="category"), tmp_path / "rows.csv")
     run(path, "--as-of", "2024-06-01", status=3)
@@ -102,7 +113,8 @@ def test_it_replaces_only_its_own_page(cli, out):
 
 @pytest.mark.skipif(BROWSER is None, reason="needs Chromium or Chrome")
 def test_in_a_browser(report, folder, tmp_path):
-    report(folder, "--user", "person-u3")
+    user = table(folder, "recommendations").user_id.min()
+    report(folder, "--user", user)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=BROWSER)
         page, events = browser.new_page(offline=True, viewport={"width": 1200, "height": 800}), []
@@ -110,7 +122,7 @@ def test_in_a_browser(report, folder, tmp_path):
             page.on(event, lambda found: events.append(found))
         page.goto((tmp_path / "page.html").as_uri())
         assert page.locator("h2").all_inner_texts() == [
-            *("Verdict", "User person-u3", "What users did", "The published lists", "Night by night"),
+            *("Verdict", f"User {user}", "What users did", "The published lists", "Night by night"),
             "Offline evaluation",
         ]
         assert {*SCRIPTS, "夜 <i>"} <= set(page.locator("td").all_inner_texts())

@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from sidetrip.report.evidence import FULL_POOL, Call, call
+from sidetrip.config.variants import Experiment
+from sidetrip.report.evidence import Call, call
 from sidetrip.report.records import Records
 from sidetrip.report.verdict import POPULAR, SHOWING, verdict
 
+FULL_POOL = Experiment().pooled_nights
 START = datetime(2025, 3, 1, 2, tzinfo=UTC)
 PUBLISH, LOOK, CONTROL = "Did last night publish?", "What needs a look?", "Does “a” beat the control?"
 
@@ -95,6 +97,14 @@ def test_figures_of_earlier_variants_are_not_passed_off_as_those_of_new_ones():
     assert "not been scored yet" in found[SHOWING]
 
 
+def test_a_tiny_control_or_a_new_seed_gives_no_answer():
+    runs = [night(0, variants("a")), night(1, variants("a"))]
+    tiny = [row | {"users": 7} if row.get("variant") == "control" else row for row in pooled(a=5)]
+    assert "Too early to tell" in read(runs, tiny)[CONTROL]
+    runs[1]["config"] = json.dumps({"variants": variants("a"), "experiment": {"seed": 1}})
+    assert CONTROL not in read(runs, pooled(a=5))
+
+
 def test_a_control_with_other_settings_is_pointed_out():
     split = variants("a")
     split["a"]["set"] = {"reranker": "none"}
@@ -102,7 +112,7 @@ def test_a_control_with_other_settings_is_pointed_out():
 
 
 def test_a_full_pool_does_not_ask_for_patience():
-    assert "more users would" in read([night(0), night(1)], pooled(1, FULL_POOL))[POPULAR]
+    assert "Waiting will not" in read([night(0), night(1)], pooled(1, FULL_POOL))[POPULAR]
 
 
 def test_a_held_run_does_not_count_as_evidence():

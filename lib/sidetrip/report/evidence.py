@@ -2,17 +2,18 @@
 
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 from typing import Self
 
+from sidetrip.config.variants import Variant
 from sidetrip.report.comparison import SIGNIFICANT, Row
 from sidetrip.report.glossary import day
-from sidetrip.report.records import Records, night_of, variants_of
+from sidetrip.report.records import Records, experiment_of, night_of, variants_of
 
 SETTLED = 0.005
 """A reader looks every night. Over 28 looks at growing data, noise passes this about one time in twenty."""
 LEAST_USERS = 30
 """Most users score 0, so an interval from fewer cannot be trusted."""
-FULL_POOL = 28
 
 
 class Call(Enum):
@@ -63,10 +64,18 @@ class Evidence:
     def row(self, name: str, variant: str | None = None) -> Row | None:
         return self.records.metric(self.run, f"{self.scope}_{name}", variant)
 
-    @property
-    def variants(self) -> dict[str, Row]:
+    @cached_property
+    def _scored(self) -> Row:
+        return self.records.replaced_by(self.run) or self.run
+
+    @cached_property
+    def variants(self) -> dict[str, Variant]:
         """Those of the lists that were scored, which the run itself may have changed."""
-        return variants_of(self.records.replaced_by(self.run) or self.run)
+        return variants_of(self._scored)
+
+    def is_about(self, run: Row) -> bool:
+        """Whether a run splits its users as the scored lists did."""
+        return (self.variants, experiment_of(self._scored).seed) == (variants_of(run), experiment_of(run).seed)
 
     def _by_variant(self, metric: str) -> dict[str, Row]:
         return {name: row for name in self.variants if (row := self.row(metric, name))}
@@ -77,7 +86,16 @@ class Evidence:
 
     @property
     def uplifts(self) -> dict[str, Row]:
-        return {name: row for name, row in self._by_variant("uplift").items() if row["baseline"] != name}
+        """`users` is that of the smaller side."""
+        return {
+            name: row | {"users": min(row["users"], self.visits[row["baseline"]]["users"])}
+            for name, row in self._by_variant("uplift").items()
+        }
+
+    @property
+    def is_full(self) -> bool:
+        """Whether a further night only takes the place of the oldest."""
+        return self.nights >= experiment_of(self.run).pooled_nights
 
     @property
     def nights(self) -> int:

@@ -30,7 +30,7 @@ def _against_popular(evidence: Evidence) -> Table:
     if evidence.nights > 1:
         groups.insert(0, (f"All {evidence.nights} nights", "pooled", None))
     for name, variant in evidence.variants.items():
-        groups.append((f"Variant “{name}”{', hidden' * variant['hidden']}", evidence.scope, name))
+        groups.append((f"Variant “{name}”{', hidden' * variant.hidden}", evidence.scope, name))
     rows = []
     for label, scope, of_variant in groups:
         own, popular, gain = (evidence.records.metric(evidence.run, f"{scope}_{name}", of_variant) for name in COMPARED)
@@ -47,7 +47,7 @@ def _of_variants(evidence: Evidence) -> Table:
     uplifts, rows = evidence.uplifts, []
     references = {row["baseline"] for row in uplifts.values()}
     for name, visits in evidence.visits.items():
-        label = name + ", hidden" * evidence.variants[name]["hidden"]
+        label = name + ", hidden" * evidence.variants[name].hidden
         drawn = bar(visits, evidence.visits.values(), muted=name in references)
         uplift = with_interval(REALISED["uplift"], uplifts.get(name))
         reading = call(uplifts[name], len(uplifts)).value if name in uplifts else "the reference" * (name in references)

@@ -112,10 +112,10 @@ def _shelves(records: Records, run: Row) -> Table:
 def _variants(records: Records, run: Row) -> Table:
     rows, metric = [], OF_LISTS["churn"]
     for name, variant in variants_of(run).items():
-        settings = ", ".join(f"{key} = {json.dumps(value)}" for key, value in dotted(variant["set"]).items())
+        settings = ", ".join(f"{key} = {json.dumps(value)}" for key, value in dotted(variant.set).items())
         churn = records.metric(run, "churn", name)
-        figures = Number(f"{100 * variant['share']:.3g}%"), Number(metric.text(churn["value"]) if churn else "")
-        rows.append([name, "hidden" if variant["hidden"] else "shown", settings or "as the run's", *figures])
+        figures = Number(f"{100 * variant.share:.3g}%"), Number(metric.text(churn["value"]) if churn else "")
+        rows.append([name, "hidden" if variant.hidden else "shown", settings or "as the run's", *figures])
     return Table("Variants", ["Variant", "Lists", "Settings", "Users", metric.title], rows, terms([metric]))
 
 

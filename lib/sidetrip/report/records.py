@@ -9,11 +9,11 @@ from typing import Self
 import pyarrow.dataset as ds
 
 from sidetrip import columns
+from sidetrip.config.variants import Experiment, Variant, with_the_rest
 from sidetrip.report.comparison import Row
 from sidetrip.store import reader
 
 MOST_NIGHTS = 90
-DEFAULT_VARIANT = {"hidden": False, "set": {}}
 
 
 def night_of(run: Row) -> date:
@@ -29,11 +29,12 @@ def notes_of(run: Row) -> list[str]:
     return json.loads(run["notes"] or "[]")
 
 
-def variants_of(run: Row) -> dict[str, Row]:
-    """With `default`, if the shares leave users over."""
-    variants = config_of(run).get("variants") or {}
-    rest = round(1 - sum(variant["share"] for variant in variants.values()), 9)
-    return variants | ({"default": DEFAULT_VARIANT | {"share": rest}} if variants and rest > 0 else {})
+def variants_of(run: Row) -> dict[str, Variant]:
+    return with_the_rest({name: Variant(**stored) for name, stored in config_of(run).get("variants", {}).items()})
+
+
+def experiment_of(run: Row) -> Experiment:
+    return Experiment(**config_of(run).get("experiment", {}))
 
 
 class Records:
@@ -50,7 +51,7 @@ class Records:
         self.studies = {run["kind"]: run for run in self.runs if run["status"] == "done"}
         self._metrics: defaultdict[str, list[Row]] = defaultdict(list)
         for row in metrics:
-            self._metrics[row["run_id"]].append(dict.fromkeys((*columns.METRICS.names, "variant", "nights")) | row)
+            self._metrics[row["run_id"]].append(dict.fromkeys(columns.METRICS.names) | row)
 
     @classmethod
     def of(cls, folder: str) -> Self:

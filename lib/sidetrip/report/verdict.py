@@ -5,7 +5,7 @@ from datetime import datetime
 
 from sidetrip.report import attention
 from sidetrip.report.comparison import Row
-from sidetrip.report.evidence import FULL_POOL, Call, Evidence, call, chance, spans_zero
+from sidetrip.report.evidence import Call, Evidence, call, chance, spans_zero
 from sidetrip.report.glossary import REALISED, Metric, counted, day
 from sidetrip.report.publication import publication
 from sidetrip.report.records import Records, night_of, variants_of
@@ -28,7 +28,7 @@ def _answer(made: Call, subject: str, other: str) -> str:
     }[made]
 
 
-def _how_sure(gap: Row, metric: Metric, unit: str, compared: int, nights: int) -> str:
+def _how_sure(gap: Row, metric: Metric, unit: str, compared: int, evidence: Evidence) -> str:
     by_chance, made = chance(gap, compared), call(gap, compared)
     if by_chance is None:
         return "There is too little data to say how much of the gap is chance."
@@ -42,8 +42,8 @@ def _how_sure(gap: Row, metric: Metric, unit: str, compared: int, nights: int) -
         odds = "less than 1 time in 1,000" if by_chance < 0.001 else f"about 1 time in {1 / by_chance:.0f}"
         words += f" Chance alone would give such a gap{among} {odds}"
         words += "." if made in TONES else ", which is too often to be sure of a figure that is read every night."
-    if made not in TONES and nights >= FULL_POOL:
-        words += f" At most {FULL_POOL} nights are pooled, so waiting will not narrow the interval; more users would."
+    if made not in TONES and evidence.is_full:
+        words += " Waiting will not narrow the interval: that takes more users, or a higher experiment.pooled_nights."
     return words
 
 
@@ -61,7 +61,7 @@ def _against_popular(evidence: Evidence) -> Finding:
         return Finding(POPULAR, "unsure", TOO_EARLY, [f"{found}{interval}.", no_baseline])
     details = [
         f"{found}, and {PRECISION.text(popular['value'])} of a list of the most popular places.",
-        _how_sure(gain, GAIN, "points", 1, evidence.nights),
+        _how_sure(gain, GAIN, "points", 1, evidence),
     ]
     return Finding(
         POPULAR, TONES.get(call(gain), "unsure"), _answer(call(gain), "the lists", "popular places"), details
@@ -70,28 +70,29 @@ def _against_popular(evidence: Evidence) -> Finding:
 
 def _against_reference(evidence: Evidence, name: str, uplift: Row) -> Finding:
     reference, variants, compared = uplift["baseline"], evidence.variants, len(evidence.uplifts)
-    is_controlled = variants[reference]["hidden"] and not variants[name]["hidden"]
+    is_controlled = variants[reference].hidden and not variants[name].hidden
     other = f"the hidden ones of “{reference}”" if is_controlled else f"those of “{reference}”"
     own, theirs = evidence.visits[name], evidence.visits[reference]
     details = [
         f"In the {evidence.period}, every 1,000 users of “{name}” made {VISITS.text(own['value'])} first visits "
         f"a night to places on their lists. Those of “{reference}”{', who never saw theirs,' * is_controlled} made "
         f"{VISITS.text(theirs['value'])}.",
-        _how_sure(uplift, UPLIFT, "visits", compared, evidence.nights),
+        _how_sure(uplift, UPLIFT, "visits", compared, evidence),
     ]
-    if is_controlled and variants[name]["set"] != variants[reference]["set"]:
+    if is_controlled and variants[name].set != variants[reference].set:
         details.append("The two differ in their settings too, so the gap is not the effect of showing alone.")
+    if own["k"] != theirs["k"]:
+        details.append(f"Their lists have {own['k']} and {theirs['k']} places, and a longer list catches more visits.")
     question = f"Does “{name}” beat {'the control' if is_controlled else f'“{reference}”'}?"
     made = call(uplift, compared)
     return Finding(question, TONES.get(made, "unsure"), _answer(made, f"the lists of “{name}”", other), details)
 
 
-def _of_variants(records: Records, evidence: Evidence | None) -> Iterator[Finding]:
-    running = variants_of(records.current) if records.current else {}
-    is_scored = bool(evidence and evidence.uplifts and evidence.variants == running)
+def _of_variants(current: Row, evidence: Evidence | None) -> Iterator[Finding]:
+    running, is_scored = variants_of(current), bool(evidence and evidence.uplifts and evidence.is_about(current))
     if evidence and is_scored:
         yield from (_against_reference(evidence, name, row) for name, row in evidence.uplifts.items())
-    has_control = any(variant["hidden"] for variant in running.values())
+    has_control = any(variant.hidden for variant in running.values())
     if len(running) > 1 and not is_scored:
         waiting = "The present variants have not been scored yet. That takes a run with later check-ins."
         yield Finding(SHOWING if has_control else "Do the variants differ?", "unsure", TOO_EARLY, [waiting])
@@ -108,7 +109,7 @@ def _of_results(records: Records) -> Iterator[Finding]:
         untimed = "The check-ins have no times, so no run can tell which visits came after its lists."
         yield Finding(POPULAR, "unsure", TOO_EARLY, [waiting if records.current["latest_checkin"] else untimed])
     if records.current:
-        yield from _of_variants(records, evidence)
+        yield from _of_variants(records.current, evidence)
 
 
 def _needs_a_look(records: Records, findings: list[Finding]) -> Finding:
