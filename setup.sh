@@ -15,5 +15,5 @@ if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
 fi
 echo "Installing into .venv, which takes a few minutes the first time." >&2
 [[ -x .venv/bin/pip ]] || "$python" -m venv .venv
-.venv/bin/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable ".[$extras]"
+.venv/bin/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable ".[spark,$extras]"
 touch "$done_mark"

@@ -9,7 +9,7 @@ import pytest
 
 from samples import ROOT, random_checkins, saved, table
 from sidetrip.config.registry import Config, load
-from sidetrip.engine import shipping, submit
+from sidetrip.engine import shipping
 
 
 def test_a_run_as_a_process_is_quiet_and_show_needs_no_spark(city, out):
@@ -83,22 +83,6 @@ def test_generate(cli, tmp_path, name):
     assert read(path).equals(first)
     path.write_text("my own notes")
     assert "left as it is" in cli("generate", path, status=2).err
-
-
-def test_submit_adds_to_the_users_options(tmp_path):
-    (tmp_path / "spark.conf").write_text("spark.sql.extensions my.Extension\nspark.pyspark.python=/opt/python\n")
-    own = ["--master", "yarn", "--packages=my:jar:1", "--py-files", "own.zip", "--name", "run", "--verbose"]
-    own += ["--properties-file", str(tmp_path / "spark.conf"), "--conf", "spark.databricks.delta.snapshotPartitions=9"]
-    command = submit.command_for(tmp_path, [*own, "evaluate", "s3a://bucket/rows", "--output", "out"])
-    text = " ".join(command)
-    assert command[-4:] == [str(tmp_path / "evaluate.py"), "s3a://bucket/rows", "--output", "out"]
-    assert "--master yarn --name run --verbose" in text
-    assert "spark.jars.packages=my:jar:1,io.delta:delta-spark" in text
-    assert ",org.apache.hadoop:hadoop-aws:" in text
-    assert "spark.submit.pyFiles=own.zip," in text
-    assert "spark.sql.extensions=my.Extension,io.delta" in text
-    assert text.count("snapshotPartitions") == 1
-    assert "spark.archives" not in text
 
 
 def test_the_shipped_code_runs_from_a_relative_path_and_leaves_no_cache(tmp_path):

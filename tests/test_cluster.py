@@ -4,9 +4,9 @@ import json
 import os
 import secrets
 import shutil
+import signal
 import subprocess
-import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import psutil
@@ -14,33 +14,22 @@ import pytest
 from pyarrow import fs
 
 from folders import files_naming
+from platforms import ERASED, QUIET, SUBMIT, assert_lists, bare_workers, conf, environment, program
 from processes import SIDETRIP, free_port, listens, started, wait_for
-from samples import ROOT, table, whole
-from sidetrip.engine.jars import spark_home
+from samples import table, whole
+from sidetrip.engine.installation import spark_home
 
 pytestmark = pytest.mark.slow
-QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+OUT = "s3a://bucket/out"
 PIPED = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-ERASED = "synthetic-user-123"
-SUBMIT = ROOT / "spark-submit.sh"
-
-
-def environment(**more):
-    own = {name: value for name, value in os.environ.items() if not name.startswith(("PYSPARK", "SPARK_", "AWS_"))}
-    return (
-        own
-        | {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_DRIVER_PYTHON": sys.executable, "AWS_EC2_METADATA_DISABLED": "true"}
-        | more
-    )
 
 
 @pytest.fixture
 def cluster(tmp_path):
     """A master and two workers, whose Python has none of the packages. Gives the address and the workers."""
     port, launcher = free_port(), spark_home() / "bin" / "spark-class"
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
-    own = environment(SPARK_HOME=str(spark_home()), SPARK_MASTER_OPTS="-Dspark.master.rest.enabled=false")
-    own["PATH"] = f"{tmp_path / 'bare' / 'bin'}:{own['PATH']}"
+    own = bare_workers(tmp_path)
+    own |= {"SPARK_HOME": str(spark_home()), "SPARK_MASTER_OPTS": "-Dspark.master.rest.enabled=false"}
     with ExitStack() as stack:
         master = [launcher, "org.apache.spark.deploy.master.Master", "-h", "127.0.0.1", "-p", port, "--webui-port", 0]
         stack.enter_context(started(master, env=own, **QUIET))
@@ -72,6 +61,8 @@ def test_a_cluster_gives_the_local_lists_although_an_executor_dies(run, cluster,
 @pytest.fixture
 def s3(tmp_path, monkeypatch):
     """Gives the endpoint, the access key and the secret."""
+    if shutil.which("weed") is None:
+        pytest.skip("needs SeaweedFS")
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     key, secret, port = secrets.token_hex(8), secrets.token_hex(16), free_port()
     identity = {
@@ -105,47 +96,44 @@ def downloaded(store, copy):
     return copy
 
 
-@pytest.mark.skipif(shutil.which("weed") is None, reason="needs SeaweedFS")
-def test_s3_in_and_out_without_a_credential_in_a_log_or_a_table(run, s3, city, tmp_path):
+@pytest.fixture
+def bucket(s3, city):
+    """Gives Arrow's way to a bucket that holds the check-ins, and Spark's settings for it."""
     endpoint, key, secret = s3
     store = fs.S3FileSystem(
         access_key=key, secret_key=secret, endpoint_override=endpoint, region="us-east-1", allow_bucket_creation=True
     )
     store.create_dir("bucket")
     fs.copy_files(str(city / "checkins.csv"), "bucket/in/checkins.csv", destination_filesystem=store)
-    settings = {
-        "endpoint": endpoint,
-        "endpoint.region": "us-east-1",
-        "path.style.access": "true",
-        "access.key": key,
-        "secret.key": secret,
-    }
+    settings = {"endpoint": endpoint, "endpoint.region": "us-east-1", "path.style.access": "true"}
+    settings |= {"access.key": key, "secret.key": secret}
     settings["aws.credentials.provider"] = "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider"
-    submit = [
-        SUBMIT,
-        *(word for name, value in settings.items() for word in ("--conf", f"spark.hadoop.fs.s3a.{name}={value}")),
-    ]
-    job = ["run", "s3a://bucket/in", "--output", "s3a://bucket/out"]
-    printed = ""
-    (tmp_path / "spark-defaults.conf").write_text(
-        "".join(f"spark.hadoop.fs.s3a.{name} {value}\n" for name, value in settings.items())
-    )
-    commands = [
-        ([*submit, *job], {}),
-        ([*submit, *job, "-k", "9"], {}),
-        ([*SIDETRIP, "erase", "s3a://bucket/out", "--user", ERASED], {"SPARK_CONF_DIR": str(tmp_path)}),
-        ([*submit, "rollback", "s3a://bucket/out", "--set", "store.retention_days=0"], {}),
-    ]
-    for command, variables in commands:
-        done = subprocess.run(command, env=environment(**variables), text=True, timeout=600, **PIPED)
-        assert done.returncode == 0, done.stdout
-        printed += done.stdout
-        if "erase" in command:
-            assert not files_naming(downloaded(store, tmp_path / "erased"), ERASED)
+    return store, {f"spark.hadoop.fs.s3a.{name}": value for name, value in settings.items()}
+
+
+def with_defaults(settings, folder):
+    (folder / "spark-defaults.conf").write_text("".join(f"{key} {value}\n" for key, value in settings.items()))
+    return {"SPARK_CONF_DIR": str(folder)}
+
+
+def test_s3_in_and_out_without_a_credential_in_a_log_or_a_table(run, s3, bucket, city, tmp_path):
+    (endpoint, key, secret), (store, settings) = s3, bucket
+    submit, own = program(SUBMIT, *conf(settings)), program(*SIDETRIP, **with_defaults(settings, tmp_path))
+    variables = {"ENDPOINT_URL": endpoint, "ACCESS_KEY_ID": key, "SECRET_ACCESS_KEY": secret, "REGION": "us-east-1"}
+    as_aws_tools = program(*SIDETRIP, **{f"AWS_{name}": value for name, value in variables.items()})
+    job = ["run", "s3a://bucket/in", "--output", OUT]
+    done = [submit(*job), submit(*job, "-k", "9"), own("erase", OUT, "--user", ERASED)]
+    assert not files_naming(downloaded(store, tmp_path / "erased"), ERASED)
+    done += [submit("rollback", OUT, "--set", "store.retention_days=0"), submit("status", OUT)]
+    done += [own("show", OUT, "--user", "synthetic-user-7"), own("report", OUT, "--to", tmp_path / "report.html")]
+    assert as_aws_tools("runs", OUT).stdout == as_aws_tools("runs", "s3://bucket/out").stdout
+    expected = run(city / "checkins.csv").lists.query("user_id != @ERASED")
+    assert_lists(own, OUT, expected, tmp_path)
+    assert_lists(as_aws_tools, "s3://bucket/out", expected, tmp_path)
+    printed = "".join(one.stdout + one.stderr for one in done)
     assert "could not be removed" not in printed
 
     copy = downloaded(store, tmp_path / "copy")
-    assert whole(table(copy, "recommendations")) == whole(run(city / "checkins.csv").lists.query("user_id != @ERASED"))
     assert sorted(folder.name for folder in copy.iterdir()) == [
         "exclusions",
         "metrics",
@@ -159,3 +147,29 @@ def test_s3_in_and_out_without_a_credential_in_a_log_or_a_table(run, s3, city, t
     printed += "".join(path.read_text() for path in copy.rglob("*.json"))
     assert key not in printed
     assert secret not in printed
+
+
+def test_a_driver_that_froze_until_its_lease_expired_does_not_publish(bucket, tmp_path):
+    store, settings = bucket
+    variables, job = with_defaults(settings, tmp_path), ["run", "s3a://bucket/in", "--output", OUT]
+    own = program(*SIDETRIP, **variables)
+    own(*job)
+
+    def is_publishing():
+        for file in store.get_file_info(fs.FileSelector("bucket/out/_scratch", allow_not_found=True)):
+            with suppress(OSError):
+                record = json.loads(store.open_input_stream(f"{file.path}/record.json").read())
+                return record.get("writing", [None])[0] == "recommendations"
+        return False
+
+    with started([*SIDETRIP, *job, "-k", "3"], env=environment(**variables), **PIPED) as frozen:
+        wait_for(is_publishing, pause=0.01)
+        os.killpg(frozen.pid, signal.SIGSTOP)
+        assert "Waited for another run" in own(*job, "-k", "7").stdout
+        os.killpg(frozen.pid, signal.SIGCONT)
+        printed = frozen.communicate(timeout=300)[0]
+    assert frozen.returncode == 1, printed
+    assert "another job took over" in printed
+    copy = downloaded(store, tmp_path / "copy")
+    assert table(copy, "recommendations")["rank"].max() == 7
+    assert table(copy, "runs").sort_values("started").status.tolist() == ["published", "interrupted", "published"]

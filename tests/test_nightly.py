@@ -4,6 +4,7 @@ import json
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pandas as pd
 import pyarrow as pa
@@ -210,7 +211,8 @@ def test_a_job_whose_lease_was_taken_commits_nothing_more(run, cli, out, rows, m
 
 
 @pytest.mark.slow
-def test_a_fence_stops_a_write_that_had_begun(jvm, out, monkeypatch):
+@pytest.mark.parametrize("has_begun", [True, False])
+def test_a_fence_stops_a_write_whether_or_not_it_had_begun(jvm, out, monkeypatch, has_begun):
     first, begun, fenced = publish(out, names=("recommendations", "pois")), out.parent / "begun", out.parent / "fenced"
 
     def frozen(batches):
@@ -219,20 +221,20 @@ def test_a_fence_stops_a_write_that_had_begun(jvm, out, monkeypatch):
             time.sleep(0.05)
         yield from batches
 
-    stored = Tables(Engine(spark=jvm), str(out))
+    stored = Tables(Engine(spark=jvm), str(out), "late")
     rows = stored.read("recommendations").coalesce(1)
-    with ThreadPoolExecutor() as pool:
-        writing = pool.submit(
-            stored.write, "recommendations", rows.mapInArrow(frozen, rows.schema), "late", "overwrite"
-        )
+    write = partial(stored.write, "recommendations", rows.mapInArrow(frozen, rows.schema), "late", "overwrite")
+    files = [file.name for file in out.glob("recommendations/*")]
+    with ThreadPoolExecutor() as pool, monkeypatch.context() as patch:
+        patch.setattr("sidetrip.store.tables.is_remote", lambda _: True)
         try:
-            wait_for(lambda: begun.exists() or writing.done())
-            with monkeypatch.context() as patch:
-                patch.setattr("sidetrip.store.tables.is_remote", lambda _: True)
-                stored.fence("recommendations")
+            if has_begun:
+                writing = pool.submit(write)
+                wait_for(lambda: begun.exists() or writing.done())
+            assert stored.abandon_write("recommendations", "late", 0, files) == 1
         finally:
             fenced.touch()
-        assert "METADATA_CHANGED" in str(writing.exception())
+        assert "another job took over" in str((writing if has_begun else pool.submit(write)).exception())
     assert set(table(out, "recommendations").run_id) == {first}
 
 

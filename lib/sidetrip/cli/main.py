@@ -9,8 +9,10 @@ import typer
 
 from sidetrip.cli import jobs, views
 from sidetrip.cli.terminal import say
-from sidetrip.errors import SidetripError, summary_of
+from sidetrip.engine import installation
+from sidetrip.errors import InputError, SidetripError, summary_of
 from sidetrip.store import interruption
+from sidetrip.version import __version__
 
 INTERRUPTED = 130
 """The status that Typer gives for a KeyboardInterrupt."""
@@ -22,9 +24,7 @@ for command in (*jobs.COMMANDS, *views.COMMANDS):
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        say(f"sidetrip {version('sidetrip')}")
+        say(f"sidetrip {__version__}")
         raise typer.Exit
 
 
@@ -45,6 +45,8 @@ def call(arguments: Sequence[str]) -> int:
     except Exception as error:
         if os.environ.get("SIDETRIP_TRACEBACK"):
             raise
+        if isinstance(error, ModuleNotFoundError) and error.name == "pyspark":
+            error = InputError(installation.NEEDS_EXTRA)
         known = isinstance(error, SidetripError)
         say(
             f"sidetrip: {summary_of(error)}" + ("" if known else "\nSIDETRIP_TRACEBACK=1 shows the trace."), stderr=True
@@ -57,6 +59,7 @@ def main(*first: str) -> None:
     """The `sidetrip` program. A job file gives its command as `first`."""
     for number in interruption.SIGNALS:
         signal.signal(number, interruption.stop)
+    installation.prefer_its_pyspark()
     status = call([*first, *sys.argv[1:]])
     if status == INTERRUPTED:
         sys.exit("sidetrip: stopped by a signal")

@@ -1,19 +1,35 @@
-"""The commands that need no engine."""
+"""The commands that only read. They start no engine, unless the folder is at a URL."""
 
 import json
-from datetime import datetime
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import wraps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from sidetrip.cli import options as o
 from sidetrip.cli.terminal import print_json, print_table, say
-from sidetrip.errors import InputError
+from sidetrip.errors import HeldBack, InputError, SidetripError
 from sidetrip.export.layouts import LAYOUTS
 from sidetrip.report.comparison import Row, list_table
 
+FAILURES = {"held": HeldBack, "refused": InputError}
 
+
+def _reads_a_folder(command: Callable[..., None]) -> Callable[..., None]:
+    @wraps(command)
+    def reaching(folder: str, **options: Any) -> None:
+        from sidetrip.engine.reaching import reachable
+
+        with reachable(folder):
+            command(folder, **options)
+
+    return reaching
+
+
+@_reads_a_folder
 def show(
     folder: o.Folder,
     users: Annotated[list[str] | None, Option("--user", metavar="ID", help="The user. Repeatable.")] = None,
@@ -49,6 +65,7 @@ def _print_poi(poi: Row) -> None:
         say("The run has no similar places for it.")
 
 
+@_reads_a_folder
 def export(
     folder: o.Folder,
     to: Annotated[str, Option(metavar="FILE|URL", help="A .jsonl, .csv or .parquet file, or postgresql://HOST/DB.")],
@@ -68,6 +85,7 @@ def export(
     say(f"Exported {done.rows:,} rows of {table}{of_run} to {done.destination}")
 
 
+@_reads_a_folder
 def runs(folder: o.Folder, as_json: o.Json = False) -> None:
     """List the runs, oldest first."""
     from sidetrip.store import reader
@@ -97,6 +115,40 @@ def runs(folder: o.Folder, as_json: o.Json = False) -> None:
     print_table(header, rows)
 
 
+@_reads_a_folder
+def status(
+    folder: o.Folder,
+    as_of: Annotated[
+        datetime | None, Option(formats=["%Y-%m-%d"], metavar="DATE", help="Only the runs with this --as-of.")
+    ] = None,
+    since: Annotated[
+        datetime | None,
+        Option(formats=["%Y-%m-%dT%H:%M:%S%z", "%Y-%m-%d"], metavar="TIME", help="Only the runs that began since."),
+    ] = None,
+) -> None:
+    """Say how the latest run ended, and exit with its status. If there is none, exit with 1."""
+    from sidetrip.store import reader
+
+    try:
+        found = [run for run in reader.runs(folder) if run["kind"] == "run"]
+    except reader.NoTable:
+        found = []
+    if as_of:
+        found = [run for run in found if run["as_of"] == as_of.date()]
+    if since:
+        found = [run for run in found if run["started"] >= since.replace(tzinfo=since.tzinfo or UTC)]
+    if not found:
+        raise SidetripError(
+            f"{folder} records no such run: it is still running, was killed, or ended before it reached the folder"
+        )
+    latest = found[-1]
+    if latest["status"] != "published":
+        failure = FAILURES.get(latest["status"], SidetripError)
+        raise failure(f"{latest['run_id']} ended as {latest['status']}: {latest['message'] or 'it was killed'}")
+    say(f"{latest['run_id']} was published")
+
+
+@_reads_a_folder
 def report(
     folder: o.Folder,
     user: Annotated[str | None, Option(metavar="ID", help="Add this user's panel, which is personal data.")] = None,
@@ -125,4 +177,4 @@ def generate(
     say(f"Wrote {rows:,} synthetic check-ins of {users:,} users to {file}")
 
 
-COMMANDS = (show, export, report, runs, generate)
+COMMANDS = (show, export, report, runs, status, generate)

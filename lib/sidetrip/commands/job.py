@@ -45,6 +45,7 @@ def job(kind: str, checkins: str, output: str, config: Config, progress: Progres
         with Journal(engine, output, kind, source, config, progress) as journal:
             with progress.stage("start"):
                 _ = engine.spark
+                journal.refuse_unshared_folder()
             if erasure_requests(journal.tables):
                 with journal.turn():
                     finish_erasures(journal)

@@ -6,11 +6,10 @@ import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 from urllib.parse import unquote, urlsplit
 
-from py4j.protocol import Py4JJavaError
-
+from sidetrip.engine import parcel
 from sidetrip.errors import InputError
 
 TABLE_PREFIX = "table:"
@@ -22,9 +21,16 @@ class File(NamedTuple):
     modified: float
 
 
-class Files(Protocol):
+class ReadableFiles(Protocol):
     def under(self, path: str, literal: bool = False) -> list[File] | None:
         """The files at a path or glob, or below it, in path order; None if nothing is there."""
+
+    def read(self, path: str, limit: int, start: int = 0) -> bytes: ...
+
+
+class Files(ReadableFiles, Protocol):
+    def qualified(self, path: str) -> str:
+        """A path as listings spell it: `hdfs:///data` gains its host."""
 
     def names_in(self, folder: str) -> list[str]:
         """The names of the files and folders that lie directly in a folder, if it is there."""
@@ -32,9 +38,8 @@ class Files(Protocol):
     def make_private(self, folder: str) -> None:
         """Create a folder that only its owner can enter. An object store has its own access rules instead."""
 
-    def read(self, path: str, limit: int, start: int = 0) -> bytes: ...
-
-    def write(self, path: str, data: bytes) -> None: ...
+    def write(self, path: str, data: bytes) -> None:
+        """All of it or none, even if the job is killed."""
 
     def remove(self, path: str) -> None:
         """Remove a file or a folder, if it is there."""
@@ -52,13 +57,16 @@ def located(path: str) -> str:
     if path.startswith(TABLE_PREFIX):
         return path
     if not is_remote(path):
-        return os.path.abspath(os.path.expanduser(unquote(urlsplit(path).path) if path.startswith("file:") else path))
+        return parcel.absolute(unquote(urlsplit(path).path) if path.startswith("file:") else path)
     if re.match(r"\w+://[^/@]*:[^@]*@", path) or re.search(r"\?\S*=", path):
         raise InputError("a path holds a credential, which would reach logs: pass it in the engine's own settings")
     return path.rstrip("/")
 
 
 class LocalFiles:
+    def qualified(self, path: str) -> str:
+        return path
+
     def under(self, path: str, literal: bool = False) -> list[File] | None:
         roots = [path] if os.path.exists(path) else [] if literal else glob.glob(path, recursive=True)
         paths = {root for root in roots if not os.path.isdir(root)}
@@ -105,64 +113,15 @@ class LocalFiles:
             os.rmdir(folder)
 
 
-class HadoopFiles:
-    """Spark's own connectors and credentials, through the driver's JVM."""
-
-    def __init__(self, spark: Any) -> None:
-        self._spark = spark
-
-    def _open(self, path: str) -> tuple[Any, Any]:
-        location = self._spark._jvm.org.apache.hadoop.fs.Path(path)
-        return location.getFileSystem(self._spark._jsparkSession.sessionState().newHadoopConf()), location
+class ParcelFiles(LocalFiles):
+    """The copies of local inputs that came with the job."""
 
     def under(self, path: str, literal: bool = False) -> list[File] | None:
-        system, location = self._open(path)
-        roots = [system.getFileStatus(location)] if system.exists(location) else []
-        if not (roots or literal):
-            roots = list(system.globStatus(location) or ())
-        files = []
-        for root in roots:
-            listing = system.listFiles(root.getPath(), True)
-            while listing.hasNext():
-                status = listing.next()
-                files.append(File(status.getPath().toString(), status.getLen(), status.getModificationTime() / 1000))
-        return sorted(files) if roots else None
-
-    def names_in(self, folder: str) -> list[str]:
-        system, location = self._open(folder)
-        return [status.getPath().getName() for status in system.listStatus(location)] if system.exists(location) else []
-
-    def make_private(self, folder: str) -> None:
-        system, location = self._open(folder)
-        system.mkdirs(location, self._spark._jvm.org.apache.hadoop.fs.permission.FsPermission("700"))
+        copies = super().under(parcel.COPIES + path, literal)
+        return copies and [file._replace(path=file.path.removeprefix(parcel.COPIES)) for file in copies]
 
     def read(self, path: str, limit: int, start: int = 0) -> bytes:
-        system, location = self._open(path)
-        if not system.exists(location):
-            raise FileNotFoundError(path)
-        stream = system.open(location)
-        try:
-            stream.seek(start)
-            return bytes(stream.readNBytes(limit))
-        finally:
-            stream.close()
-
-    def write(self, path: str, data: bytes) -> None:
-        system, location = self._open(path)
-        stream = system.create(location, True)
-        try:
-            stream.write(data)
-        finally:
-            stream.close()
-
-    def remove(self, path: str) -> None:
-        system, location = self._open(path)
-        system.delete(location, True)
-
-    def prune(self, folder: str) -> None:
-        system, location = self._open(folder)
-        with suppress(Py4JJavaError):
-            system.delete(location, False)
+        return super().read(parcel.COPIES + path, limit, start)
 
 
 def refuse_to_replace(files: Files, path: str, mark: str) -> None:

@@ -1,4 +1,8 @@
-"""The jars that Spark needs beyond its own, fetched once and then found without a network."""
+"""The jars that Spark needs beyond its own.
+
+spark-submit is given their coordinates. A local session takes them from a cache, since resolving them anew would add
+seconds to every command.
+"""
 
 import os
 import re
@@ -6,13 +10,11 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
-import pyspark
-from pyspark.find_spark_home import _find_spark_home
-
-from sidetrip.errors import SidetripError
+from sidetrip.engine.installation import NEEDS_EXTRA, minor_of, spark_home, spark_version, version_of
+from sidetrip.errors import InputError, SidetripError
 
 DELTA_SETTINGS = {
     "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
@@ -24,20 +26,22 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sidetrip"
 
 
-def spark_home() -> Path:
-    return Path(_find_spark_home())
+def _delta_version() -> str:
+    try:
+        return version("delta-spark")
+    except PackageNotFoundError:
+        raise InputError(NEEDS_EXTRA) from None
 
 
 def packages_for(paths: Iterable[str]) -> list[str]:
     """Maven coordinates of Delta, and of the S3 connector if a path needs it, unless Spark has them already."""
-    own = spark_home() / "jars"
+    minor, own = minor_of(spark_version()), spark_home() / "jars"
     packages = []
     if not any(own.glob("delta-spark*")):
-        minor = ".".join(pyspark.__version__.split(".")[:2])
-        packages.append(f"io.delta:delta-spark_{minor}_2.13:{version('delta-spark')}")
-    if any("s3a://" in path for path in paths) and not any(own.glob("hadoop-aws*")):
-        for client in own.glob("hadoop-client-api-*.jar"):
-            packages.append(f"org.apache.hadoop:hadoop-aws:{client.stem.rsplit('-', 1)[1]}")
+        packages.append(f"io.delta:delta-spark_{minor}_2.13:{_delta_version()}")
+    needs_s3 = any(path.startswith("s3a://") for path in paths) and not any(own.glob("hadoop-aws*"))
+    if needs_s3 and (hadoop := version_of("hadoop-client-api")):
+        packages.append(f"org.apache.hadoop:hadoop-aws:{hadoop}")
     return packages
 
 
@@ -64,7 +68,8 @@ def _fetch(package: str, folder: Path) -> None:
         program = Path(ivy, "nothing.py")
         program.touch()
         command = [str(spark_home() / "bin" / "spark-submit"), "--master", "local", "--packages", package]
-        command += ["--conf", f"spark.jars.ivy={ivy}", "--conf", f"spark.pyspark.driver.python={sys.executable}"]
+        command += ["--deploy-mode", "client", "--conf", f"spark.jars.ivy={ivy}"]
+        command += ["--conf", f"spark.pyspark.driver.python={sys.executable}"]
         done = subprocess.run([*command, str(program)], capture_output=True, text=True, check=False)
         if done.returncode:
             cause = next((line for line in done.stderr.splitlines() if "Exception" in line), done.stderr[-500:])

@@ -1,20 +1,21 @@
 """Start and stop a session of each engine."""
 
-import atexit
 import os
 import shutil
 import signal
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from pyspark import SparkContext
+import pyspark
+from pyspark.errors import PySparkRuntimeError
 from pyspark.sql import SparkSession
 
-from sidetrip.engine import jars
+from sidetrip.engine import installation, jars
+from sidetrip.engine.temporary import private_folder
 from sidetrip.errors import InputError, SidetripError
 
 CONNECT_MODE = "SPARK_CONNECT_MODE_ENABLED"
@@ -74,25 +75,64 @@ def start_sail() -> Iterator[SparkSession]:
         server.stop()
 
 
+def _context() -> Any:
+    """This process's Spark context, if it has one. A pyspark that is only a Connect client has no such class."""
+    return pyspark.SparkContext._active_spark_context if hasattr(pyspark, "SparkContext") else None
+
+
+def running_session() -> SparkSession | None:
+    """That of this thread, or else of any other."""
+    with suppress(PySparkRuntimeError):
+        return SparkSession.active()
+    return SparkSession.builder.getOrCreate() if _context() else None
+
+
+def _s3_settings() -> dict[str, str]:
+    """Hadoop takes credentials from the variables of the AWS tools, but not the server that they are for."""
+    if not (endpoint := os.environ.get("AWS_ENDPOINT_URL")):
+        return {}
+    region = os.environ.get("AWS_REGION", "us-east-1")
+    settings = {"endpoint": endpoint, "endpoint.region": region, "path.style.access": "true"}
+    return {f"spark.hadoop.fs.s3a.{name}": value for name, value in settings.items()}
+
+
+def _local_settings(paths: Sequence[str]) -> dict[str, Any]:
+    if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
+        raise InputError("Spark needs Java 17 or later. Install it, or use --engine sail")
+    version = installation.spark_version()
+    if installation.minor_of(version) != installation.minor_of(pyspark.__version__):
+        raise InputError(
+            f"SPARK_HOME is Spark {version}, but this program has imported pyspark {pyspark.__version__}: "
+            "unset SPARK_HOME, or start the program with its spark-submit"
+        )
+    defaults = installation.settings_in([installation.defaults_file()])
+    class_path = [*jars.jars_of(jars.packages_for(paths)), defaults.get("spark.driver.extraClassPath")]
+    master = installation.master_or_default(defaults.get("spark.master"))
+    return {
+        **SPARK_SETTINGS,
+        **LOCAL_SETTINGS,
+        **{key: value for key, value in _s3_settings().items() if key not in defaults},
+        # The defaults on a cluster's gateway name the cluster, but hold the settings of its storage too.
+        "spark.master": master if installation.is_local(master) else "local[*]",
+        "spark.submit.deployMode": "client",
+        "spark.driver.extraClassPath": os.pathsep.join(filter(None, class_path)),
+        "spark.driver.extraJavaOptions": " ".join([*LOCAL_JVM_OPTIONS, LOG_OPTION]),
+        "spark.local.dir": private_folder(),  # shuffled and staged check-ins go here
+    }
+
+
 @contextmanager
 def start_spark(paths: Sequence[str]) -> Iterator[SparkSession]:
-    if active := SparkSession.getActiveSession():
-        yield active
+    if running := running_session():
+        yield running
         return
     builder = SparkSession.builder.appName("sidetrip")
     on_interrupt = signal.getsignal(signal.SIGINT)
     if not ends_with_process():  # the launcher has set everything
         spark = builder.getOrCreate()
     else:
-        if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
-            raise InputError("Spark needs Java 17 or later. Install it, or use --engine sail")
+        settings = _local_settings(paths)
         os.environ.update(ONE_THREAD, PYSPARK_PYTHON=sys.executable)
-        settings: dict[str, Any] = SPARK_SETTINGS | LOCAL_SETTINGS
-        settings["spark.driver.extraClassPath"] = os.pathsep.join(jars.jars_of(jars.packages_for(paths)))
-        settings["spark.driver.extraJavaOptions"] = " ".join([*LOCAL_JVM_OPTIONS, LOG_OPTION])
-        # Shuffled and staged check-ins go here, and stay if the job is killed: `mkdtemp` is the owner's alone.
-        settings["spark.local.dir"] = private = tempfile.mkdtemp(prefix="sidetrip-")
-        atexit.register(shutil.rmtree, private, ignore_errors=True)
         with _own_stderr():
             spark = builder.config(map=settings).getOrCreate()
     if on_interrupt not in (signal.default_int_handler, signal.getsignal(signal.SIGINT), None):
@@ -110,13 +150,13 @@ def ends_with_process() -> bool:
 
 def jvm_process_id() -> int | None:
     """Of the JVM that this process has started, if any."""
-    process = getattr(SparkContext._gateway, "proc", None)
+    process = getattr(pyspark.SparkContext._gateway, "proc", None)
     return process.pid if process else None
 
 
 def cancel_tasks() -> None:
     """Those of a session that Sidetrip has started. Another session may have other people's work."""
-    context = SparkContext._active_spark_context
+    context = _context()
     if context and context.appName == "sidetrip":
         context.cancelAllJobs()
 

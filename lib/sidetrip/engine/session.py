@@ -1,9 +1,7 @@
 """What differs between the engines, behind one class."""
 
-import atexit
 import os
 import shutil
-import tempfile
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
@@ -12,11 +10,16 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import pyarrow as pa
+from deltalake import DeltaTable
 from pyspark import StorageLevel
+from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from sidetrip.engine.files import Files, HadoopFiles, LocalFiles, is_remote
+from sidetrip.engine import parcel, temporary
+from sidetrip.engine.delta_log import Log
+from sidetrip.engine.files import File, Files, LocalFiles, ParcelFiles, is_remote
+from sidetrip.engine.installation import is_local, minor_of, refuse_old
 from sidetrip.engine.launch import start_sail, start_spark
 from sidetrip.errors import InputError, SidetripError
 
@@ -24,6 +27,8 @@ EngineName = Literal["spark", "sail"]
 
 WIDER = {pa.uint8(): pa.int16(), pa.uint16(): pa.int32(), pa.uint32(): pa.int64(), pa.uint64(): pa.decimal128(20)}
 PIECES_PER_TASK = 5
+VOLUMES = "/Volumes/"
+"""On Databricks, Spark and Python reach these paths by one name."""
 STAGE_OPTIONS = {
     "spark": {
         "compression": "uncompressed",
@@ -62,7 +67,12 @@ class Engine:
     def spark(self) -> SparkSession:
         if self._given is not None:
             return self._given
-        return self._running.enter_context(start_sail() if self.name == "sail" else start_spark(self._paths))
+        temporary.sweep()
+        if self.name == "sail":
+            return self._running.enter_context(start_sail())
+        session = self._running.enter_context(start_spark(self._paths))
+        self.name = _name_of(session)  # a session that was running already may be of either engine
+        return session
 
     @cached_property
     def cores(self) -> int:
@@ -73,19 +83,43 @@ class Engine:
     @property
     def _is_local(self) -> bool:
         """Whether Spark runs in one process, where there is no executor to lose."""
-        return hasattr(self.spark, "_jsc") and str(self.spark.sparkContext.master).split("[")[0] == "local"
+        return hasattr(self.spark, "_jsc") and is_local(str(self.spark.sparkContext.master))
+
+    @property
+    def _sends_files(self) -> bool:
+        """Whether executors may lack the driver's own files."""
+        return self.name == "spark" and not self._is_local
 
     def files(self, path: str) -> Files:
         if not is_remote(path):
             return LocalFiles()
         if self.name == "sail" or not hasattr(self.spark, "_jsc"):
             raise InputError(f"{path}: a URL needs --engine spark and a session with a JVM; use a mounted path")
+        from sidetrip.engine.hadoop import HadoopFiles
+
         return HadoopFiles(self.spark)
+
+    def input_files(self, path: str) -> Files:
+        came_with_job = parcel.has_arrived() and not is_remote(path) and ParcelFiles().under(path)
+        return ParcelFiles() if came_with_job else self.files(path)
+
+    def refuse_unshared(self, file: str) -> None:
+        """A Connect server, or a cluster's file system, may have another folder at the path of a local file."""
+        if is_remote(file) or not self._sends_files:
+            return
+        try:
+            self.spark.read.format("binaryFile").load(self.literal(file)).select("content").collect()
+        except Exception as error:
+            if not (isinstance(error, AnalysisException) or "FILE_NOT_EXIST" in str(error)):
+                raise
+            raise InputError(
+                f"Spark does not find {file}, which this process has just written: the output must be a folder that "
+                "both have mounted at one path, or a URL"
+            ) from None
 
     def address(self, path: str) -> str:
         """A path as the session reads it: a cluster's default file system may not be the local one."""
-        local = self.name == "spark" and hasattr(self.spark, "_jsc") and not is_remote(path)
-        return f"file:{path}" if local else path
+        return path if self.name == "sail" or is_remote(path) or path.startswith(VOLUMES) else f"file:{path}"
 
     def literal(self, path: str) -> str:
         """The address of a file whose name must not be read as a glob."""
@@ -93,8 +127,13 @@ class Engine:
             return Path(path).as_uri()
         return "".join(f"\\{letter}" if letter in "\\*?[]{}" else letter for letter in self.address(path))
 
-    def whole_files(self, paths: Sequence[str]) -> DataFrame:
-        """The `path` and `content` of each file."""
+    def whole_files(self, found: Sequence[File]) -> DataFrame:
+        """The `path` and `content` of each file. The driver sends small local ones, which executors may not reach."""
+        paths = [file.path for file in found]
+        is_small = sum(file.size for file in found) <= parcel.MAX_BYTES
+        if self._sends_files and is_small and not any(map(is_remote, paths)):
+            contents = [self.input_files(file.path).read(file.path, file.size) for file in found]
+            return self.spark.createDataFrame(pa.table({"path": paths, "content": contents}))
         files = self.spark.read.format("binaryFile").load(list(map(self.literal, paths))).select("path", "content")
         # Sail cuts large files into ranges, and then gives the whole file once for each range.
         return files.dropDuplicates(["path"]) if self.name == "sail" else files
@@ -121,20 +160,16 @@ class Engine:
 
     def delta(self, path: str, version: int | None = None) -> DataFrame:
         if self.name == "sail" and version is not None:  # Sail cannot go back past a checkpoint
-            from deltalake import DeltaTable
-
-            table = DeltaTable(path, version)
-            files = [self.literal(f"{path}/{uri.rpartition('/')[2]}") for uri in table.file_uris()]
+            with Log(LocalFiles(), path).opened(version) as table:
+                files = [self.literal(f"{path}/{uri.rpartition('/')[2]}") for uri in table.file_uris()]
             return self.spark.read.parquet(*files) if files else self.delta(path).limit(0)
         options = {} if version is None else {"versionAsOf": str(version)}
         return self.spark.read.format("delta").options(**options).load(self.address(path))
 
     @cached_property
     def _temporary(self) -> str:
-        """Not a `TemporaryDirectory`: DataFrames that read it may outlive this object."""
-        folder = tempfile.mkdtemp(prefix="sidetrip-")
-        for register in (self._running.callback, atexit.register):
-            register(shutil.rmtree, folder, ignore_errors=True)
+        folder = temporary.private_folder()
+        self._running.callback(shutil.rmtree, folder, ignore_errors=True)
         return folder
 
     def until_closed(self, rows: DataFrame) -> DataFrame:
@@ -163,8 +198,6 @@ class Engine:
     def vacuum(self, path: str, hours: float) -> None:
         """Delete the files of a Delta table that no version of the last `hours` needs."""
         if self.name == "sail":
-            from deltalake import DeltaTable
-
             DeltaTable(path).vacuum(round(hours), dry_run=False, enforce_retention_duration=False, full=True)
             return
         # The first refuses a period under 7 days; with the second, Delta takes the table's own period in its place.
@@ -198,7 +231,9 @@ def _release(checkpoint: DataFrame) -> None:
 
 
 def _name_of(spark: SparkSession) -> EngineName:
+    refuse_old(spark.version, "this session")
     if hasattr(spark, "_jsc"):
         return "spark"
-    # Sail answers `spark.version` as Spark would, and the SQL function with its own version.
-    return "spark" if spark.sql("SELECT version()").collect()[0][0].startswith(spark.version) else "sail"
+    # Sail answers `spark.version` as Spark would, and the SQL function with its own version. Vendors add suffixes.
+    own_version = spark.sql("SELECT version()").collect()[0][0]
+    return "spark" if minor_of(own_version) == minor_of(spark.version) else "sail"

@@ -12,13 +12,22 @@ from pathlib import Path
 from sidetrip.engine.jars import cache_folder
 
 PACKAGE = Path(__file__).parent.parent
-EXECUTOR_PACKAGES = ("numpy", "pandas", "pyarrow", "scipy", "numba", "pydantic", "tzfpy", "opening-hours-py")
+EXECUTOR_PACKAGES = (
+    "numpy",
+    "pandas",
+    "pyarrow",
+    "scipy",
+    "numba",
+    "pydantic",
+    "tzfpy",
+    "opening-hours-py",
+    "deltalake",
+)
 DRIVER_PACKAGES = (
     "lightgbm",
     "typer",
     "rich",
-    "deltalake",
-    "delta-spark",
+    "jinja2",
     "optuna",
     "tomli-w",
     "spacy",
@@ -70,13 +79,16 @@ def _with_requirements(names: Iterable[str]) -> list[Distribution]:
 
 
 def environment(with_driver: bool) -> Path:
-    """Installed packages, native code included, to be put on the path of a Python of the same version."""
+    """Installed packages, native code included, to be put on the path of a Python of the same version.
+
+    venv-pack does not serve: it takes only a virtual environment, and none with an editable install, as setup.sh makes.
+    """
     packages = _with_requirements(EXECUTOR_PACKAGES + DRIVER_PACKAGES * with_driver)
 
     def build(path: Path) -> None:
         with tarfile.open(path, "w", dereference=True) as archive:
             for file in (file for package in packages for file in package.files or ()):
-                if not {"..", "tests"} & set(file.parts) and os.path.isfile(file.locate()):
+                if ".." not in file.parts and os.path.isfile(file.locate()):
                     archive.add(str(file.locate()), str(file))
 
-    return _cached("environment.tar", ((p.name, p.version, p.read_text("WHEEL")) for p in packages), build)
+    return _cached("packages.tar", (package.read_text("RECORD") or package.version for package in packages), build)

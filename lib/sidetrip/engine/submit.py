@@ -1,17 +1,18 @@
 """Build the spark-submit command: the user's own options, and what the job needs added to them."""
 
 import os
-import re
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
 from pathlib import Path
 
-from sidetrip.engine import jars, shipping
+from sidetrip.engine import installation, jars, parcel, shipping
 from sidetrip.engine.launch import LOCAL_SETTINGS, LOG_OPTION, ONE_THREAD, SPARK_SETTINGS
-from sidetrip.errors import InputError, SidetripError
+from sidetrip.errors import InputError
 
 JOBS = ("run", "evaluate", "tune", "rollback", "erase", "readmit")
+VIEWS = ("status", "runs", "show", "report", "export")
+"""These stay on this machine whatever the options say, and take from them only the way to the storage."""
 SWITCHES = ("--verbose", "-v", "--supervise", "--load-spark-defaults", "--help", "-h", "--version")
 SETTING_OF = {
     "--master": "spark.master",
@@ -43,99 +44,100 @@ class Submission:
             else:
                 option, words = words[:2], words[2:]
             options.append(tuple(option))
-        if not words or words[0] not in JOBS:
-            raise InputError(f"usage: spark-submit.sh [spark-submit options] {'|'.join(JOBS)} ARGS")
-        return cls(options, words[0], words[1:])
-
-    def _in_files(self) -> dict[str, str]:
-        named = [Path(option[1]) for option in self.options if option[0] == "--properties-file"]
-        defaults = Path(os.environ.get("SPARK_CONF_DIR") or jars.spark_home() / "conf", "spark-defaults.conf")
-        files = [defaults] * (not named or ("--load-spark-defaults",) in self.options) + named
-        lines = "\n".join(file.read_text() for file in files if file.is_file())
-        return dict(re.findall(r"^[ \t]*(spark\.[^\s=:]+)[ \t=:]+(.*?)[ \t]*$", lines, re.MULTILINE))
+        if not words or words[0] not in (*JOBS, *VIEWS):
+            raise InputError(f"usage: spark-submit.sh [spark-submit options] {'|'.join([*JOBS, *VIEWS])} ARGS")
+        here = {"spark.master": "local[1]", "spark.submit.deployMode": "client"} if words[0] in VIEWS else {}
+        return cls(options, words[0], words[1:], here)
 
     def setting(self, key: str) -> str:
-        """The user's value, by spark-submit's own order: an option, then --conf, then the properties file."""
-        stated = dict(option[-1].partition("=")[::2] for option in self.options if option[0] in ("--conf", "-c"))
+        """What is added, or else by spark-submit's own order: an option, then --conf, then the properties file."""
+        named = [Path(option[1]) for option in self.options if option[0] == "--properties-file"]
+        defaults = [installation.defaults_file()] * (not named or ("--load-spark-defaults",) in self.options)
+        stated = installation.settings_in([*defaults, *named])
+        stated |= dict(option[-1].partition("=")[::2] for option in self.options if option[0] in ("--conf", "-c"))
         stated |= {SETTING_OF[option[0]]: option[-1] for option in self.options if option[0] in SETTING_OF}
-        return (self._in_files() | stated).get(key, "")
+        return (stated | self.added).get(key, "")
+
+    @property
+    def master(self) -> str:
+        return installation.master_or_default(self.setting("spark.master"))
+
+    @property
+    def is_local(self) -> bool:
+        return installation.is_local(self.master)
+
+    @property
+    def has_remote_driver(self) -> bool:
+        return (self.setting("spark.submit.deployMode") or os.environ.get("DEPLOY_MODE")) == "cluster"
 
     def default(self, key: str, value: str) -> None:
         if not self.setting(key):
             self.added[key] = value
 
-    def extend(self, key: str, values: list[str], separator: str = ",") -> None:
+    def extend(self, key: str, values: Sequence[str], separator: str = ",") -> None:
         own = self.setting(key)
         if new := [value for value in values if value not in own]:
             self.added[key] = separator.join(filter(None, [own, *new]))
+
+    def ship(self, archive: Path, folder: str) -> None:
+        """YARN takes `spark.archives` in place of its own setting, and in client mode unpacks them twice."""
+        by_yarn = self.master == "yarn" and not self.setting("spark.archives")
+        self.extend("spark.yarn.dist.archives" if by_yarn else "spark.archives", [f"{archive.as_uri()}#{folder}"])
+
+    @property
+    def driver_variables(self) -> str:
+        """The prefix of the settings that make a remote driver's environment."""
+        return "spark.kubernetes.driverEnv" if self.master.startswith("k8s:") else "spark.yarn.appMasterEnv"
 
     def command(self, jobs: Path) -> list[str]:
         # An option would win over the --conf that now holds its value too.
         kept = [word for option in self.options if SETTING_OF.get(option[0]) not in self.added for word in option]
         added = [word for key, value in self.added.items() for word in ("--conf", f"{key}={value}")]
-        return [
-            str(jars.spark_home() / "bin" / "spark-submit"),
-            *kept,
-            *added,
-            str(jobs / f"{self.job}.py"),
-            *self.arguments,
-        ]
+        program = [str(jobs / "view.py"), self.job] if self.job in VIEWS else [str(jobs / f"{self.job}.py")]
+        return [str(installation.spark_home() / "bin" / "spark-submit"), *kept, *added, *program, *self.arguments]
 
 
-def _add_jars(job: Submission) -> None:
-    texts = list(job.arguments)
-    for flag, value in pairwise(job.arguments):
-        if flag == "--config" and os.path.isfile(value):
-            texts.append(Path(value).read_text(errors="replace"))
+def _add_jars(job: Submission, paths: Sequence[str]) -> None:
     own = job.setting("spark.jars.packages") + job.setting("spark.jars")
-    packages = [package for package in jars.packages_for(texts) if package.split(":")[1].split("_")[0] not in own]
-    if any(
-        map(job.setting, ("spark.jars.packages", "spark.jars.repositories", "spark.jars.ivySettings", "spark.jars.ivy"))
-    ):
-        job.extend("spark.jars.packages", packages)  # one resolution, by the user's rules
-    else:
-        job.extend("spark.jars", jars.jars_of(packages))
+    packages = [package for package in jars.packages_for(paths) if package.split(":")[1].split("_")[0] not in own]
+    job.extend("spark.jars.packages", packages)
 
 
-def _add_python(job: Submission, remote_driver: bool) -> None:
-    master = job.setting("spark.master") or os.environ.get("MASTER", "local")
-    if master.split("[")[0] != "local":  # local workers inherit this checkout's path, and its compiled loops
-        job.extend("spark.submit.pyFiles", [str(shipping.code())])
-    own_python = job.setting("spark.pyspark.python") or os.environ.get("PYSPARK_PYTHON")
-    if not remote_driver:
+def _add_python(job: Submission) -> None:
+    if not job.is_local:  # local workers inherit this checkout's path, and its compiled loops
+        job.extend("spark.submit.pyFiles", [shipping.code().as_uri()])
+    if not job.has_remote_driver:
         job.default("spark.pyspark.driver.python", sys.executable)
-    if master.startswith("local") and not own_python:
+    if job.setting("spark.pyspark.python") or os.environ.get("PYSPARK_PYTHON"):
+        return  # whoever names a Python has given it the packages
+    if job.is_local or job.master.startswith("local-cluster"):  # whose workers are on this machine too
         job.default("spark.pyspark.python", sys.executable)
-    elif not own_python:  # whoever names a Python has given it the packages
-        job.default("spark.pyspark.python", f"python{sys.version_info.major}.{sys.version_info.minor}")
-        job.extend("spark.archives", [f"{shipping.environment(remote_driver)}#{ENVIRONMENT}"])
-        job.extend("spark.executorEnv.PYTHONPATH", [ENVIRONMENT], ":")
-        if remote_driver:
-            job.extend("spark.yarn.appMasterEnv.PYTHONPATH", [ENVIRONMENT], ":")
+        return
+    python = f"python{sys.version_info.major}.{sys.version_info.minor}"
+    job.default("spark.pyspark.python", python)
+    job.ship(shipping.environment(job.has_remote_driver), ENVIRONMENT)
+    job.extend("spark.executorEnv.PYTHONPATH", [ENVIRONMENT], ":")
+    if job.has_remote_driver:
+        job.default("spark.pyspark.driver.python", python)
+        job.extend(f"{job.driver_variables}.PYTHONPATH", [ENVIRONMENT], ":")
 
 
-def command_for(jobs: Path, words: list[str]) -> list[str]:
-    job = Submission.parse(words)
-    remote_driver = job.setting("spark.submit.deployMode") == "cluster"
-    _add_jars(job)
-    _add_python(job, remote_driver)
+def command_for(job: Submission, jobs: Path, paths: Sequence[str] = (), inputs: Path | None = None) -> list[str]:
+    """`paths` are all that the job reads or writes, and `inputs` is an archive made by `parcel.pack`."""
+    _add_jars(job, paths)
+    _add_python(job)
+    if inputs:
+        job.ship(inputs, parcel.FOLDER)
     job.extend("spark.sql.extensions", [SPARK_SETTINGS["spark.sql.extensions"]])
     for key, value in SPARK_SETTINGS.items():
         job.default(key, value)
     for name, value in ONE_THREAD.items():
         job.default(f"spark.executorEnv.{name}", value)
-    if (job.setting("spark.master") or "local").split("[")[0] == "local":
+    if job.is_local:
         for key in ("driver.memory", "sql.shuffle.partitions", "sql.adaptive.enabled"):
             job.default(f"spark.{key}", LOCAL_SETTINGS[f"spark.{key}"])
-    if not remote_driver and "log4j" not in job.setting("spark.driver.extraJavaOptions"):
+    if job.has_remote_driver:
+        job.default("spark.yarn.maxAppAttempts", "1")  # YARN would run a held or refused job again
+    elif "log4j" not in job.setting("spark.driver.extraJavaOptions"):
         job.extend("spark.driver.extraJavaOptions", [LOG_OPTION], " ")
     return job.command(jobs)
-
-
-if __name__ == "__main__":
-    try:
-        command = command_for(Path(sys.argv[1]), sys.argv[2:])
-    except SidetripError as error:
-        print(f"spark-submit.sh: {error}", file=sys.stderr)
-        sys.exit(error.exit_status)
-    os.execve(command[0], command, os.environ | {"SPARK_HOME": str(jars.spark_home())})

@@ -77,8 +77,9 @@ def find_source(engine: Engine, given: Given, role: Role, settings: Input) -> So
     if given.startswith(TABLE_PREFIX):
         table = given.removeprefix(TABLE_PREFIX)
         return Source(table, 0, frames={table: lambda: engine.spark.read.table(table)})
-    path = located(given)
-    found = engine.files(path).under(path)
+    files = engine.input_files(located(given))
+    path = files.qualified(located(given))
+    found = files.under(path)
     if found is None:
         raise InputError(f"{given}: no such file or folder")
     source = Source(given, 0)
@@ -120,7 +121,7 @@ Shape: TypeAlias = pa.Schema | Lines | None
 
 
 def _look(engine: Engine, file: File, matcher: Matcher) -> Shape:
-    files = engine.files(file.path)
+    files = engine.input_files(file.path)
     data = files.read(file.path, HEAD_BYTES)
     if containers.is_parquet(file.path, data):
         tail = files.read(file.path, FOOTER_BYTES, max(file.size - FOOTER_BYTES, 0))
@@ -173,7 +174,7 @@ def scan(
 
     plans = []
     if paths := [file.path for file in source.whole]:
-        plans.append(parsed(engine.whole_files(paths), partial(_files, reading, _listing(paths))))
+        plans.append(parsed(engine.whole_files(source.whole), partial(_files, reading, _listing(paths))))
     if pieces := pieces_of(source.large, source.unsplit):
         plans.append(parsed(engine.numbers(len(pieces)), partial(read_pieces, reading, pieces)))
     if paths := list(source.remote_text.by_path):

@@ -47,11 +47,13 @@ def _await_engine(jvm: str, deadline: float) -> None:
 def _settle(folder: str, run_id: str, jvm: str) -> str:
     """Gives what became of the job."""
     deadline = time.monotonic() + ENGINE_SECONDS
+    from sidetrip.engine.temporary import sweep
     from sidetrip.store.lease import acquire_within, lease
     from sidetrip.store.recovery import SCRATCH, Recovery, scratch_of
     from sidetrip.store.tables import LocalTables
 
     _await_engine(jvm, deadline)
+    sweep()
     tables = LocalTables(folder)
     tables.files.remove(f"{scratch_of(tables, run_id)}/stages")
     turn = lease(tables.files, tables.path(f"{SCRATCH}/lease"))

@@ -6,7 +6,6 @@ import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
-from importlib import metadata
 from typing import Any, Self
 
 import numpy as np
@@ -19,17 +18,19 @@ from sidetrip.engine.files import is_remote
 from sidetrip.engine.launch import cancel_tasks, ends_with_process
 from sidetrip.engine.session import Engine
 from sidetrip.engine.workspace import Workspace
-from sidetrip.errors import HeldBack, InputError, SidetripError, summary_of
+from sidetrip.errors import HeldBack, InputError, summary_of
 from sidetrip.ingest.inputs import Exclusions
 from sidetrip.progress import Progress
 from sidetrip.store import interruption
 from sidetrip.store.earlier import VERSION_COLUMNS
 from sidetrip.store.exclusions import exclusion_rows, stored_exclusions
 from sidetrip.store.lease import Lease, acquire_within, lease
+from sidetrip.store.mending import mend
 from sidetrip.store.mentions import redacted
 from sidetrip.store.recovery import PUBLISHED, SCRATCH, Record, Recovery, save_record, scratch_of
 from sidetrip.store.scrubbing import WITH_USERS, without_dismissed, without_users
-from sidetrip.store.tables import LocalTables, Tables
+from sidetrip.store.tables import LocalTables, Overtaken, Tables
+from sidetrip.version import __version__
 
 QUOTED_INPUT = re.compile(r"""(?:(?<=found )|(?<=rows after )|(?<= ids ))['"].*['"]""")
 """A refusal may quote the input, and `runs` is kept for ever."""
@@ -44,12 +45,12 @@ class Journal:
     def __init__(self, engine: Engine, folder: str, kind: str, source: str, config: Config, progress: Progress) -> None:
         started = datetime.now(UTC)
         self.id = f"{run_id_at(started)}-{uuid.uuid4().hex[:8]}"
-        self.tables, self.config = Tables(engine, folder), config
+        self.tables, self.config = Tables(engine, folder, self.id), config
         self._scratch = scratch_of(self.tables, self.id)
         self.work = Workspace(engine, f"{self._scratch}/stages", progress)
         self.record: Record = {"run_id": self.id, "kind": kind, "status": "interrupted", "started": started}
         self.record |= {"input": source, "config": config.model_dump_json(), "as_of": config.window.as_of}
-        self.record |= {"version": metadata.version("sidetrip"), "engine": engine.name}
+        self.record |= {"version": __version__, "engine": engine.name}
         self.record |= config.store.model_dump(include={"retention_days"}, exclude_unset=True)
         self.dropped_users: Array = np.zeros(0, np.int64)
         """Those whom the job left out as it read, and whom `publish` therefore need not look for."""
@@ -122,6 +123,8 @@ class Journal:
             self.work.progress.note("Waited for another run that was writing to the same folder.")
         self._leases.append(lock)
         try:
+            if mended := ", ".join(mend(self.tables)):
+                self.work.progress.note(f"Mended tables that had collations or deletion vectors: {mended}.")
             self._recovery.recover(self.id)
             yield
             if self.record.pop("writing", None):
@@ -151,15 +154,15 @@ class Journal:
         if not (np.array_equal(excluded.users, stored.users) and np.array_equal(excluded.pois, stored.pois)):
             self._excluded = self.write("exclusions", exclusion_rows(self.tables, excluded), "overwrite"), excluded
 
+    def refuse_unshared_folder(self) -> None:
+        self.work.engine.refuse_unshared(f"{self._scratch}/record.json")
+
     def _save(self) -> None:
         save_record(self.tables, self.record)
 
     def _confirm_leases(self) -> None:
         if not all(held.renew() for held in self._leases):
-            raise SidetripError(
-                f"this job stalled until its lease on {self.tables.folder} expired, and another job took over: "
-                "it writes nothing more"
-            )
+            raise Overtaken(self.tables.folder)
 
     def _mark(self, name: str) -> None:
         """Note which table is about to be written, and its state now."""
@@ -167,6 +170,7 @@ class Journal:
         before = [file.path.rpartition("/")[2] for file in self.tables.data_files(name)]
         self.record["writing"] = [name, before, self.tables.version(name)]
         self._save()
+        self._confirm_leases()  # a job that takes over from now on finds the note, and fences this one off
 
     def write(self, name: str, rows: DataFrame | Sequence[dict[str, Any]], mode: str, stamp: bool = True) -> int:
         """One commit, during this job's turn. No excluded user gets through."""

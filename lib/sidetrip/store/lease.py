@@ -122,3 +122,4 @@ class HeartbeatLease:
         self._released.set()
         self._heart.join()
         self._files.remove(self._own)
+        self._files.prune(self._folder)

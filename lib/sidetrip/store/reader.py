@@ -1,15 +1,15 @@
-"""Read an output folder's tables without Spark."""
+"""Read an output folder's tables with Arrow. Spark is needed only for its connectors, to reach a URL."""
 
 from contextlib import suppress
 from typing import Any
 
 import pyarrow.dataset as ds
-from deltalake import DeltaTable
-from deltalake.exceptions import DeltaError, TableNotFoundError
-from pyarrow import fs
+from deltalake.exceptions import DeltaError
 
 from sidetrip.columns import FORMAT_VERSION, STAMP
+from sidetrip.engine.delta_log import Log
 from sidetrip.engine.files import located
+from sidetrip.engine.reaching import ways_to
 from sidetrip.errors import InputError, SidetripError
 from sidetrip.store.scanning import batches, matching
 
@@ -32,25 +32,24 @@ def refuse_newer(path: str, version: int | None) -> None:
         )
 
 
-def _path(folder: str, name: str) -> str:
-    return f"{located(folder)}/{name}".replace("s3a://", "s3://", 1)
+class _Table:
+    """The versions that a table had when this object was made."""
 
+    def __init__(self, folder: str, name: str) -> None:
+        self._name, self._path = name, f"{located(folder)}/{name}"
+        files, self._for_arrow = ways_to(self._path)
+        self.log = Log(files, self._path)
+        if self.log.version is None:
+            raise NoTable(f"{folder} has no {name} table: is it the --output of a run?")
+        self.latest = self.log.version
 
-def _open(folder: str, name: str) -> DeltaTable:
-    try:
-        return DeltaTable(_path(folder, name))
-    except TableNotFoundError:
-        raise NoTable(f"{folder} has no {name} table: is it the --output of a run?") from None
-
-
-def _rows(table: DeltaTable, folder: str, name: str) -> ds.Dataset:
-    path = _path(folder, name)
-    files, root = fs.FileSystem.from_uri(path) if "://" in path else (fs.LocalFileSystem(), path)
-    rows = table.to_pyarrow_dataset(filesystem=fs.SubTreeFileSystem(root, files))
-    refuse_foreign(path, name, rows.schema.names)
-    newer = rows.head(1, ["format_version"], ds.field("format_version") > FORMAT_VERSION)
-    refuse_newer(path, newer[0][0].as_py() if len(newer) else None)
-    return rows
+    def rows(self, version: int | None = None) -> ds.Dataset:
+        with self.log.opened(self.latest if version is None else version) as table:
+            rows = table.to_pyarrow_dataset(filesystem=self._for_arrow)
+        refuse_foreign(self._path, self._name, rows.schema.names)
+        newer = rows.head(1, ["format_version"], ds.field("format_version") > FORMAT_VERSION)
+        refuse_newer(self._path, newer[0][0].as_py() if len(newer) else None)
+        return rows
 
 
 def _run_id(rows: ds.Dataset) -> str | None:
@@ -58,14 +57,9 @@ def _run_id(rows: ds.Dataset) -> str | None:
     return next((batch[0][0].as_py() for batch in batches(rows, ["run_id"])), None)
 
 
-def _committed(table: DeltaTable) -> int:
-    """When the loaded version was written, in milliseconds."""
-    return next(iter(table.history(1)))["timestamp"]
-
-
 def dataset(folder: str, name: str) -> ds.Dataset:
     """The latest version of a table, if it is of a format that this release reads."""
-    return _rows(_open(folder, name), folder, name)
+    return _Table(folder, name).rows()
 
 
 def read(folder: str, name: str, where: ds.Expression | None = None) -> list[Row]:
@@ -90,8 +84,9 @@ class PublishedRun:
 
     def __init__(self, folder: str) -> None:
         self.folder = folder
-        self._publication = _open(folder, "recommendations")
-        self._tables = {"recommendations": _rows(self._publication, folder, "recommendations")}
+        lists = _Table(folder, "recommendations")
+        self._published = lists.log.committed(lists.latest)
+        self._tables = {"recommendations": lists.rows()}
         self.id = _run_id(self._tables["recommendations"])
 
     def table(self, name: str) -> ds.Dataset:
@@ -107,17 +102,18 @@ class PublishedRun:
 
     def _find(self, name: str) -> ds.Dataset:
         """A run writes `recommendations` last, so a live or killed one may have overwritten this table already."""
-        table = _open(self.folder, name)
+        table = _Table(self.folder, name)
+        version = table.latest
         while True:
-            rows = _rows(table, self.folder, name)
+            rows = table.rows(version)
             run_id = _run_id(rows)
             if run_id == self.id:
                 return rows
             # Looking behind a table that the publication left empty would bring back erased and excluded users.
-            left_empty = run_id is None and _committed(table) <= _committed(self._publication)
-            if left_empty or self.id is None or table.version() == 0:
+            left_empty = run_id is None and table.log.committed(version) <= self._published
+            if left_empty or self.id is None or version - 1 not in table.log.commits:
                 return ds.FileSystemDataset([], rows.schema, rows.format, rows.filesystem)
-            table.load_as_version(table.version() - 1)
+            version -= 1
 
     def _ranked(self, name: str, where: ds.Expression) -> list[Row]:
         return matching(self.table(name), where).sort_by("rank").to_pylist()

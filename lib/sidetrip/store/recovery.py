@@ -73,10 +73,9 @@ class Recovery:
             return
         name, files, version = writing
         if self._tables.version(name) == version:
-            fenced = self._tables.fence(name)
+            fenced = self._tables.abandon_write(name, record["run_id"], version, files)
             if record.get("before", {}).get(name) == version != fenced:  # its rows are as they were
                 record["before"][name] = fenced
-            self._tables.remove_files_except(name, files)
 
     def undo(self, record: Record) -> None:
         """Find out whether a job published. If it did not, put back the tables of the run that is published."""

@@ -1,9 +1,7 @@
 """The Delta tables of one output folder, through the job's engine."""
 
-import json
 import math
 import re
-import uuid
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,9 +12,11 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from sidetrip import columns
+from sidetrip.engine.delta_log import Log
 from sidetrip.engine.files import File, is_remote, located
 from sidetrip.engine.frames import frame
-from sidetrip.engine.session import Engine, sql_name
+from sidetrip.engine.session import Engine
+from sidetrip.errors import SidetripError
 from sidetrip.ingest.times import DAY
 from sidetrip.store import reader
 
@@ -28,7 +28,8 @@ PROPERTIES = {
     "delta.enableDeletionVectors": "false",
     "delta.columnMapping.mode": "none",
 }
-COMMIT = re.compile(r".*/_delta_log/(\d{20})\.json")
+FENCED = 1 << 62
+"""A transaction number past any that a job will use."""
 DATA_FILE = re.compile(r"\.?part-.*\.parquet(\.crc|#\d+)?")
 
 
@@ -39,30 +40,40 @@ def stored_schema(name: str) -> pa.Schema:
 def conformed(rows: DataFrame, schema: pa.Schema) -> DataFrame:
     """The schema's columns, in its order and types. Those that the rows lack are null."""
     given = rows.columns
+    # A type is given by name: as an object, a Spark Connect server would store its collation, which only Spark reads.
+    types = {field.name: field.dataType.simpleString() for field in from_arrow_schema(schema)}
     return rows.select(
-        *(
-            (F.col(field.name) if field.name in given else F.lit(None)).cast(field.dataType).alias(field.name)
-            for field in from_arrow_schema(schema)
-        )
+        *((F.col(name) if name in given else F.lit(None)).cast(type_).alias(name) for name, type_ in types.items())
     )
+
+
+def _files_in(log: Log, version: int, action: str) -> set[str]:
+    """The names of the data files that a commit adds or removes."""
+    return {entry["path"] for entry in log.actions(version, action)}
+
+
+class Overtaken(SidetripError):
+    def __init__(self, folder: str) -> None:
+        super().__init__(
+            f"this job stalled until its lease on {folder} expired, and another job took over: it writes nothing more"
+        )
 
 
 class Tables:
     """Small reads of a local folder go around Spark, which takes seconds to open a table."""
 
-    def __init__(self, engine: Engine, folder: str) -> None:
-        self.engine, self.folder = engine, located(folder)
+    def __init__(self, engine: Engine, folder: str, job_id: str | None = None) -> None:
+        self.engine, self.folder, self._job_id = engine, located(folder), job_id
         self.files = engine.files(self.folder)
 
     def path(self, name: str) -> str:
         return f"{self.folder}/{name}"
 
-    def _commits(self, name: str) -> dict[int, File]:
-        log = self.files.under(f"{self.path(name)}/_delta_log", literal=True) or []
-        return {int(match[1]): file for file in log if (match := COMMIT.fullmatch(file.path))}
+    def log(self, name: str) -> Log:
+        return Log(self.files, self.path(name))
 
     def version(self, name: str) -> int | None:
-        return max(self._commits(name), default=None)
+        return self.log(name).version
 
     def data_files(self, name: str) -> list[File]:
         found = self.files.under(self.path(name), literal=True) or []
@@ -96,25 +107,21 @@ class Tables:
         current = self.current_run_id()
         return next((run for run in self.rows("runs") if run["run_id"] == current), None) if current else None
 
-    def _actions(self, commit: File, action: str) -> set[str]:
-        """The names of the data files that a commit adds or removes."""
-        entries = map(json.loads, self.files.read(commit.path, commit.size).splitlines())
-        return {entry[action]["path"] for entry in entries if action in entry}
-
     def _stored(self, name: str) -> set[str]:
         return {file.path.rpartition("/")[2] for file in self.data_files(name)}
 
     def is_whole(self, name: str, version: int) -> bool:
         """Whether the files of an overwrite are all still there."""
-        commit = self._commits(name).get(version)
-        return commit is not None and self._actions(commit, "add") <= self._stored(name)
+        log = self.log(name)
+        return version in log.commits and _files_in(log, version, "add") <= self._stored(name)
 
     def holds_replaced_files(self, name: str, before: float) -> bool:
         """Whether a vacuum has work: files that a commit removed before this time, or that outlived the log."""
-        commits, stored = self._commits(name).values(), self._stored(name)
-        if any(self._actions(commit, "remove") & stored for commit in commits if commit.modified < before):
+        log, stored = self.log(name), self._stored(name)
+        old = (version for version, commit in log.commits.items() if commit.modified < before)
+        if any(_files_in(log, version, "remove") & stored for version in old):
             return True
-        oldest = min((commit.modified for commit in commits), default=0) - DAY
+        oldest = min((commit.modified for commit in log.commits.values()), default=0) - DAY
         return before < math.inf and any(file.modified < min(oldest, before) for file in self.data_files(name))
 
     def check(self) -> None:
@@ -140,12 +147,29 @@ class Tables:
             rows = self.frame(name, rows)
         if run_id:
             rows = rows.withColumns({"run_id": F.lit(run_id), "format_version": F.lit(columns.FORMAT_VERSION)})
-        rows = conformed(rows, stored_schema(name))
+        if not (is_remote(self.folder) and self._job_id):
+            self._save(name, rows, mode, {})
+            return self.version(name) or 0
+        before = self.version(name)
+        number = 0 if before is None else before + 1
+        # Delta skips or refuses this write if another job has meanwhile fenced this one off.
+        try:
+            self._save(name, rows, mode, {"txnAppId": self._job_id, "txnVersion": str(number)})
+        except Exception as error:  # Delta's conflicts share no class
+            if "DELTA_CONCURRENT_TRANSACTION" not in str(error):
+                raise
+        log, own = self.log(name), (self._job_id, number)
+        for version in range(number, (log.version or 0) + 1):
+            if any((txn["appId"], txn["version"]) == own for txn in log.actions(version, "txn")):
+                return version
+        raise Overtaken(self.folder)
+
+    def _save(self, name: str, rows: DataFrame, mode: str, transaction: dict[str, str]) -> None:
         options = PROPERTIES if self.version(name) is None else {"mergeSchema": "true"}
         if self.engine.name == "sail" and options is not PROPERTIES:
             self._add_new_columns(name)
-        rows.write.format("delta").options(**options).mode(mode).save(self.engine.address(self.path(name)))
-        return self.version(name) or 0
+        writer = conformed(rows, stored_schema(name)).write.format("delta").options(**options, **transaction)
+        writer.mode(mode).save(self.engine.address(self.path(name)))
 
     def _add_new_columns(self, name: str) -> None:
         """For a table of an earlier format. Sail drops them silently from a table of its own, despite `mergeSchema`."""
@@ -158,21 +182,23 @@ class Tables:
         """Give a table the rows that it had at a version; at None, no rows."""
         self.write(name, [] if version is None else self.read(name, version), None, "overwrite")
 
-    def fence(self, name: str) -> int | None:
-        """Make Delta refuse a write that has begun and not committed; gives the table's version.
+    def abandon_write(self, name: str, job_id: str, version: int | None, files: Sequence[str]) -> int | None:
+        """Remove what a dead job had written to a table that had this version and these files. Gives its version.
 
-        On an object store, a job that is taken for dead may only be frozen. A change of a table's properties conflicts
-        with every write that began before it.
+        At a URL, the job may only be frozen. So an empty commit first uses up its transaction numbers: Delta then
+        refuses a write of its that has begun, and skips one that has not.
         """
-        if is_remote(self.folder) and self.version(name) is not None:
-            table = sql_name(self.engine.address(self.path(name)))
-            self.engine.spark.sql(f"ALTER TABLE {table} SET TBLPROPERTIES ('sidetrip.fence' = '{uuid.uuid4().hex}')")
-        return self.version(name)
-
-    def remove_files_except(self, name: str, kept: Sequence[str]) -> None:
+        kept = set(files)
+        if is_remote(self.folder):
+            self._save(name, self.frame(name, []), "append", {"txnAppId": job_id, "txnVersion": str(FENCED)})
+            log, fence = self.log(name), 0 if version is None else version + 1
+            if log.version != fence:  # it has committed after all
+                return version
+            version, kept = fence, kept | _files_in(log, fence, "add")
         for file in self.data_files(name):
             if file.path.rpartition("/")[2] not in kept:
                 self.files.remove(file.path)
+        return version
 
 
 class LocalTables(Tables):
