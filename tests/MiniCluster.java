@@ -15,7 +15,8 @@ public class MiniCluster {
         settings.set("yarn.scheduler.capacity.maximum-am-resource-percent", "1");
         settings.set("yarn.minicluster.yarn.nodemanager.resource.memory-mb", "8192");
         settings.set("yarn.nodemanager.disk-health-checker.enable", "false");
-        settings.set("yarn.nodemanager.env-whitelist", "JAVA_HOME,JAVA_TOOL_OPTIONS,PATH,SPARK_LOCAL_IP");
+        settings.set("yarn.nodemanager.env-whitelist", "JAVA_HOME,JAVA_TOOL_OPTIONS,SPARK_LOCAL_IP");
+        settings.set("yarn.nodemanager.force.path", System.getenv("PATH"));
         settings.set("yarn.resourcemanager.bind-host", "127.0.0.1");
         settings.set("yarn.nodemanager.bind-host", "127.0.0.1");
         settings.set("dfs.replication", "1");

@@ -125,7 +125,10 @@ def test_s3_in_and_out_without_a_credential_in_a_log_or_a_table(run, s3, bucket,
     done = [submit(*job), submit(*job, "-k", "9"), own("erase", OUT, "--user", ERASED)]
     assert not files_naming(downloaded(store, tmp_path / "erased"), ERASED)
     done += [submit("rollback", OUT, "--set", "store.retention_days=0"), submit("status", OUT)]
-    done += [own("show", OUT, "--user", "synthetic-user-7"), own("report", OUT, "--to", tmp_path / "report.html")]
+    done += [own("show", OUT, "--user", "synthetic-user-7"), own("report", OUT)]
+    as_aws_tools("report", "s3://bucket/out", "--user", "synthetic-user-7")
+    assert b"synthetic-user-7" in store.open_input_stream("bucket/out/report.html").read()
+    store.delete_file("bucket/out/report.html")
     assert as_aws_tools("runs", OUT).stdout == as_aws_tools("runs", "s3://bucket/out").stdout
     expected = run(city / "checkins.csv").lists.query("user_id != @ERASED")
     assert_lists(own, OUT, expected, tmp_path)

@@ -31,14 +31,14 @@ def server(tmp_path_factory):
 
 def test_other_readers_open_what_the_server_writes_and_old_versions_go(server, run, out, tmp_path):
     rows, job = saved(random_checkins(), tmp_path / "rows.csv"), program(*SIDETRIP, SPARK_REMOTE=server)
-    run(rows, "-k", 5)
+    job("run", rows, "--output", out, "--model", "popularity")
+    first = set(out.glob("recommendations/*.parquet"))
     job("run", rows, "--output", out, "--set", "store.retention_days=0")
-    assert len(list(out.glob("recommendations/*.parquet"))) == len(DeltaTable(out / "recommendations").file_uris())
-
-    job("run", rows, "--output", fresh := tmp_path / "fresh", "--model", "popularity")
-    for folder in fresh.iterdir():
+    assert first
+    assert not any(file.exists() for file in first)
+    for folder in out.iterdir():
         assert DeltaTable(folder).to_pyarrow_dataset().to_table().column_names[-1] == "format_version"
-    assert table(out, "runs").sort_values("started").engine.tolist() == ["sail", "spark"]
+    assert table(out, "runs").sort_values("started").engine.tolist() == ["spark", "spark"]
     assert whole(table(out, "recommendations")) == whole(run(rows, to=tmp_path / "local").lists)
 
 

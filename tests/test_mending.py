@@ -64,5 +64,9 @@ def test_rows_that_deletion_vectors_hide_stay_deleted(cli, jvm, out):
     assert "--engine spark" in cli("readmit", out, "--user", "x", "--engine", "sail", status=2).err
 
     cli("readmit", out, "--user", "x")
-    assert len(table(out, "recommendations")) == len(DeltaTable(out / "recommendations").to_pyarrow_dataset().to_table().to_pandas()) == 8
+    assert (
+        len(table(out, "recommendations"))
+        == len(DeltaTable(out / "recommendations").to_pyarrow_dataset().to_table().to_pandas())
+        == 8
+    )
     assert jvm.sql(f"SELECT * FROM {lists}").count() == 8

@@ -124,6 +124,16 @@ def test_a_large_input_is_not_sent(tmp_path, monkeypatch, capsys):
     assert "is not sent" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    ("job", "extras"),
+    [(RUN, []), ([*RUN, "--filter", "novel"], ["novel"]), (["tune", *RUN[1:]], ["tune"])],
+)
+def test_large_extras_go_only_with_a_job_that_uses_them(monkeypatch, job, extras):
+    monkeypatch.setattr(shipping, "environment", lambda _, extras: Path("/", *extras, "packages.tar"))
+    archives = settings_of("--master", "yarn", "--deploy-mode", "cluster", *job)["spark.yarn.dist.archives"]
+    assert archives.startswith(Path("/", *extras, "packages.tar").as_uri())
+
+
 def test_a_package_is_shipped_whole(tmp_path, monkeypatch):
     monkeypatch.setattr(shipping, "cache_folder", lambda: tmp_path)
     monkeypatch.setattr(shipping, "EXECUTOR_PACKAGES", ("numpy",))

@@ -46,6 +46,12 @@ def _locations(settings: BaseModel) -> Iterator[str]:
             yield value
 
 
+def _extras_of(name: str, config: BaseModel) -> list[str]:
+    """A filter may be named by the run, a variant or a pipeline to evaluate, so any mention of it counts."""
+    wanted = {"tune": name == "tune", "novel": "novel" in config.model_dump_json(exclude_defaults=True)}
+    return [extra for extra, is_used in wanted.items() if is_used]
+
+
 def _small_files(inputs: list[str]) -> Iterator[str]:
     for path in filter(os.path.isabs, inputs):
         files = LocalFiles().under(path) or []
@@ -71,7 +77,9 @@ def command_for(jobs: Path, words: list[str]) -> list[str]:
     options = _options_of(job.job, job.arguments)
     inputs = [located(options[name]) for name in INPUTS if options.get(name)]
     if job.job in submit.JOBS:
-        inputs += _locations(config_from(options))
+        config = config_from(options)
+        inputs += _locations(config)
+        job.extras = _extras_of(job.job, config)
     paths = [*inputs, *(located(options[name]) for name in FOLDERS if name in options)]
     if not job.has_remote_driver:
         return submit.command_for(job, jobs, paths)

@@ -11,7 +11,7 @@ from typing import Any
 
 from deltalake import DeltaTable
 
-from sidetrip.engine.files import File, ReadableFiles, is_remote
+from sidetrip.engine.files import BasicFiles, File, is_remote
 from sidetrip.errors import SidetripError
 
 Action = dict[str, Any]
@@ -28,7 +28,7 @@ PLAIN_FEATURES = {"appendOnly", "invariants"}
 class Log:
     """As it was when this object was made."""
 
-    def __init__(self, files: ReadableFiles, path: str) -> None:
+    def __init__(self, files: BasicFiles, path: str) -> None:
         self._files, self.path = files, path
         self._found: dict[str, dict[int, File]] = {"json": {}, "crc": {}, "checkpoint.parquet": {}}
         for file in files.under(f"{path}/_delta_log", literal=True) or ():

@@ -21,14 +21,19 @@ class File(NamedTuple):
     modified: float
 
 
-class ReadableFiles(Protocol):
+class BasicFiles(Protocol):
+    """As much as the commands need that start no job."""
+
     def under(self, path: str, literal: bool = False) -> list[File] | None:
         """The files at a path or glob, or below it, in path order; None if nothing is there."""
 
     def read(self, path: str, limit: int, start: int = 0) -> bytes: ...
 
+    def write(self, path: str, data: bytes) -> None:
+        """All of it or none, even if the job is killed."""
 
-class Files(ReadableFiles, Protocol):
+
+class Files(BasicFiles, Protocol):
     def qualified(self, path: str) -> str:
         """A path as listings spell it: `hdfs:///data` gains its host."""
 
@@ -37,9 +42,6 @@ class Files(ReadableFiles, Protocol):
 
     def make_private(self, folder: str) -> None:
         """Create a folder that only its owner can enter. An object store has its own access rules instead."""
-
-    def write(self, path: str, data: bytes) -> None:
-        """All of it or none, even if the job is killed."""
 
     def remove(self, path: str) -> None:
         """Remove a file or a folder, if it is there."""
@@ -124,7 +126,7 @@ class ParcelFiles(LocalFiles):
         return super().read(parcel.COPIES + path, limit, start)
 
 
-def refuse_to_replace(files: Files, path: str, mark: str) -> None:
+def refuse_to_replace(files: BasicFiles, path: str, mark: str) -> None:
     """A file may be written again only if it starts with the mark of the command that writes it."""
     if files.under(path, literal=True) and mark.encode() not in files.read(path, 1000):
         raise InputError(f"{path} was not written by Sidetrip, and is left as it is: move it away")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import pyarrow as pa
 from pyarrow import fs
 
-from sidetrip.engine.files import File, LocalFiles, ReadableFiles, is_remote, located
+from sidetrip.engine.files import BasicFiles, File, LocalFiles, is_remote, located
 
 if TYPE_CHECKING:
     from sidetrip.engine.hadoop import HadoopFiles
@@ -33,7 +33,7 @@ def reachable(folder: str) -> Iterator[None]:
         yield
 
 
-def ways_to(folder: str) -> tuple[ReadableFiles, fs.FileSystem]:
+def ways_to(folder: str) -> tuple[BasicFiles, fs.FileSystem]:
     """One for files by their whole paths, and one for Arrow, by their paths within the folder."""
     if _needs_spark(folder):
         from pyspark.sql import SparkSession
@@ -54,11 +54,16 @@ class _DirectFiles:
 
     def under(self, path: str, literal: bool = False) -> list[File] | None:
         found = self._store.get_file_info(fs.FileSelector(path.removeprefix(DIRECT), True, True))
+        found = found or self._store.get_file_info([path.removeprefix(DIRECT)])
         return sorted(File(DIRECT + one.path, one.size, one.mtime_ns / 1e9) for one in found if one.is_file) or None
 
     def read(self, path: str, limit: int, start: int = 0) -> bytes:
         with self._store.open_input_file(path.removeprefix(DIRECT)) as file:
             return file.read_at(limit, start)
+
+    def write(self, path: str, data: bytes) -> None:
+        with self._store.open_output_stream(path.removeprefix(DIRECT)) as file:
+            file.write(data)
 
 
 class _ThroughSpark(fs.FileSystemHandler):

@@ -23,16 +23,9 @@ EXECUTOR_PACKAGES = (
     "opening-hours-py",
     "deltalake",
 )
-DRIVER_PACKAGES = (
-    "lightgbm",
-    "typer",
-    "rich",
-    "jinja2",
-    "optuna",
-    "tomli-w",
-    "spacy",
-    "en-core-web-lg",
-)
+DRIVER_PACKAGES = ("lightgbm", "typer", "rich", "jinja2")
+EXTRA_PACKAGES = {"tune": ("optuna", "tomli-w"), "novel": ("spacy", "en-core-web-lg")}
+"""Of the driver. They are large, and so go only with a job that uses them."""
 FROM_SPARK = ("pyspark", "py4j")
 SHIPPED_SUFFIXES = (".py", ".toml", ".json")
 
@@ -78,12 +71,13 @@ def _with_requirements(names: Iterable[str]) -> list[Distribution]:
     return [found[name] for name in sorted(found)]
 
 
-def environment(with_driver: bool) -> Path:
+def environment(with_driver: bool, extras: Iterable[str] = ()) -> Path:
     """Installed packages, native code included, to be put on the path of a Python of the same version.
 
     venv-pack does not serve: it takes only a virtual environment, and none with an editable install, as setup.sh makes.
     """
-    packages = _with_requirements(EXECUTOR_PACKAGES + DRIVER_PACKAGES * with_driver)
+    of_driver = [*DRIVER_PACKAGES, *(name for extra in extras for name in EXTRA_PACKAGES[extra])]
+    packages = _with_requirements([*EXECUTOR_PACKAGES, *(of_driver if with_driver else ())])
 
     def build(path: Path) -> None:
         with tarfile.open(path, "w", dereference=True) as archive:

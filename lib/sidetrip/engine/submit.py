@@ -34,6 +34,8 @@ class Submission:
     job: str
     arguments: list[str]
     added: dict[str, str] = field(default_factory=dict)
+    extras: list[str] = field(default_factory=list)
+    """Those of `shipping.EXTRA_PACKAGES` that the job uses."""
 
     @classmethod
     def parse(cls, words: list[str]) -> "Submission":
@@ -115,7 +117,7 @@ def _add_python(job: Submission) -> None:
         return
     python = f"python{sys.version_info.major}.{sys.version_info.minor}"
     job.default("spark.pyspark.python", python)
-    job.ship(shipping.environment(job.has_remote_driver), ENVIRONMENT)
+    job.ship(shipping.environment(job.has_remote_driver, job.extras), ENVIRONMENT)
     job.extend("spark.executorEnv.PYTHONPATH", [ENVIRONMENT], ":")
     if job.has_remote_driver:
         job.default("spark.pyspark.driver.python", python)

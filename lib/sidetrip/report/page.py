@@ -6,7 +6,8 @@ from importlib.util import find_spec
 
 import jinja2
 
-from sidetrip.engine.files import LocalFiles, is_remote, located, refuse_to_replace
+from sidetrip.engine.files import is_remote, located, refuse_to_replace
+from sidetrip.engine.reaching import ways_to
 from sidetrip.errors import InputError
 from sidetrip.report.evidence import Evidence
 from sidetrip.report.glossary import day
@@ -40,13 +41,14 @@ def write_report(folder: str, user: str | None = None, to: str | None = None) ->
     if find_spec("matplotlib") is None:
         raise InputError("report needs the `report` extra: pip install '.[report]'")
     path = located(to) if to else f"{located(folder)}/report.html"
-    if is_remote(path):
-        raise InputError("a report is written to a local file: name one with --to")
-    refuse_to_replace(LocalFiles(), path, MARK)
+    if to and is_remote(path):
+        raise InputError("--to takes a local file")
+    files, _ = ways_to(path.rpartition("/")[0] or "/")
+    refuse_to_replace(files, path, MARK)
     pages = jinja2.Environment(loader=jinja2.PackageLoader("sidetrip", "report"), autoescape=True, trim_blocks=True)
     pages.filters["class_name"] = lambda part: type(part).__name__
     now = datetime.now(UTC)
     written = f"{day(now)} at {now:%H:%M} UTC"
     page = pages.get_template("page.html").render(sections=list(_sections(folder, user, now)), written=written)
-    LocalFiles().write(path, page.encode())
+    files.write(path, page.encode())
     return path

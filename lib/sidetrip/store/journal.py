@@ -61,7 +61,7 @@ class Journal:
         self._leases: list[Lease] = []
         self._recovery = Recovery(self.tables, self._mark)
         self._excluded: tuple[int | None, Exclusions] | None = None
-        self._recorded = False
+        self._recorded = self._is_mended = False
 
     def __enter__(self) -> Self:
         try:
@@ -123,8 +123,7 @@ class Journal:
             self.work.progress.note("Waited for another run that was writing to the same folder.")
         self._leases.append(lock)
         try:
-            if mended := ", ".join(mend(self.tables)):
-                self.work.progress.note(f"Mended tables that had collations or deletion vectors: {mended}.")
+            self._mend_once()
             self._recovery.recover(self.id)
             yield
             if self.record.pop("writing", None):
@@ -139,6 +138,11 @@ class Journal:
         finally:
             self._leases.remove(lock)
             lock.release()
+
+    def _mend_once(self) -> None:
+        if not self._is_mended and (names := ", ".join(mend(self.tables))):
+            self.work.progress.note(f"Mended tables that had collations or deletion vectors: {names}.")
+        self._is_mended = True
 
     @property
     def excluded(self) -> Exclusions:
