@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# ./test.sh [pytest options]: run the tests. `./test.sh -m slow` runs those with kills, a cluster and S3.
+# ./test.sh [pytest options]: run the tests. `./test.sh -m slow` runs those with kills, clusters, S3 and old versions.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")"
 ./setup.sh dev
