@@ -183,7 +183,7 @@ def test_a_heartbeat_lease_excludes_others_until_it_expires(tmp_path):
     assert not one.renew()
     one.release()
     other.release()
-    assert not list(tmp_path.iterdir())
+    assert not tmp_path.exists()
 
 
 def test_a_job_whose_lease_was_taken_commits_nothing_more(run, cli, out, rows, monkeypatch):
