@@ -144,8 +144,9 @@ class Request:
         return km_between(self.spots[row], self.block.pois.point[poi])
 
     def in_view(self, every_category: bool = False) -> tuple[Array, Array]:
-        """Rows and POIs: the wanted favourites around each spot; the leading ones, unless the request is narrow."""
-        block, radius = self.block, "in_view_km" if every_category or self.is_narrow else "leads_km"
+        """Rows and POIs: the wanted favourites around each spot; the best of them, unless the request is narrow."""
+        block, best = self.block, "leads_km" if self.is_at_home else "follows_km"
+        radius = "in_view_km" if every_category or self.is_narrow else best
         view = block.cached(
             (radius, self.wish.selection), lambda: View(block.pois.point, block.pois[radius] * self.wish.wanted(block))
         )

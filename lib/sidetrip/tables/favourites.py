@@ -12,10 +12,10 @@ from pyspark.sql import functions as F
 from sidetrip.signals.geo import EARTH_KM, RADII_KM
 from sidetrip.tables.facts import Facts
 
-LEADING = 60
-"""The favourites of a patch over all its categories."""
-IN_VIEW = ("in_view_km", "leads_km")
-"""How far off a POI is offered for its category, and as one that leads over all categories."""
+LEADING, FOLLOWING = 60, 200
+"""The favourites of a patch over all its categories; and as many as a query sees, which a user's links seldom serve."""
+IN_VIEW = ("in_view_km", "follows_km", "leads_km")
+"""How far off a POI is offered for its category, as one of the `FOLLOWING`, and as one of the `LEADING`."""
 CUBE = ["radius_km", "x", "y", "z"]
 """A patch is where the globe passes through a cube of a grid in space, which has no seam at the poles or at 180."""
 
@@ -59,6 +59,7 @@ def favourites(pois: DataFrame, each: int, facts: Facts) -> DataFrame:
     )
     radii = {
         "in_view_km": F.col("radius_km"),
+        "follows_km": F.when(overall <= FOLLOWING, F.col("radius_km")).otherwise(0.0),
         "leads_km": F.when(overall <= LEADING, F.col("radius_km")).otherwise(0.0),
     }
     return rows.withColumns(radii).select(*patch, "poi", *IN_VIEW)
