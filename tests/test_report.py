@@ -83,7 +83,11 @@ def test_variants_are_compared_and_hidden_lists_stay_hidden(report, cli, folder)
         "Does “短い” beat the control.*2 nights to 28 Mar 2024.*lists have 5 and 10 places", page, re.DOTALL
     )
     assert "Uplift of “default” over “control”" in page
-    assert "no list" in cli("report", folder, "--user", table(folder, "hidden_lists").user_id[0], status=2).err
+    assert "The control group, 30% of all users, gets none" in page
+    for command in ("show", "report"):
+        refusal = cli(command, folder, "--user", table(folder, "hidden_lists").user_id[0], status=2).err
+        assert "in the hidden variant 'control'" in refusal
+        assert "hidden variant" not in cli(command, folder, "--user", "nobody", status=2).err
 
 
 def test_a_first_night_and_a_held_one(report, run, cli, out, tmp_path):

@@ -25,6 +25,7 @@ def variants(*shown, hidden=("control",)):
 def night(number, variants=None, **changes):
     started = START + timedelta(days=number)
     run = {"run_id": f"r{number}", "kind": "run", "status": "published", "lists_run_id": f"r{number}"}
+    run |= {"lists_version": number}
     run |= {"started": started, "as_of": started.date() - timedelta(1), "latest_checkin": started - timedelta(hours=3)}
     run |= {"config": json.dumps({"input": {}, "variants": variants or {}})}
     return run | {"users_served": 900, "rows_read": 1000, "rows_used": 1000, "rows_rejected": 0} | changes
@@ -112,7 +113,16 @@ def test_a_control_with_other_settings_is_pointed_out():
 
 
 def test_a_full_pool_does_not_ask_for_patience():
-    assert "Waiting will not" in read([night(0), night(1)], pooled(1, FULL_POOL))[POPULAR]
+    found = read([night(0), night(1)], pooled(1, FULL_POOL))[POPULAR]
+    assert found.startswith("unsure No clear difference.")
+    assert "Waiting will not" in found
+
+
+def test_a_run_that_was_rolled_back_does_not_count_as_evidence():
+    found = read([night(0), night(1), night(2, kind="rollback", lists_run_id="r0")], pooled(6), current="r0")
+    assert "rolled back" in found[PUBLISH]
+    assert "Too early to tell" in found[POPULAR]
+    assert "lists of 1 Mar 2025 were rolled back" in found[LOOK]
 
 
 def test_a_held_run_does_not_count_as_evidence():
@@ -133,11 +143,10 @@ def test_other_messages_are_not_repeated(status):
     assert "ada" not in str(found)
 
 
-def test_a_job_that_stopped_a_rollback_and_a_run_without_a_record():
+def test_a_job_that_stopped_and_a_run_without_a_record():
     runs = [night(0), night(1)]
     assert read(runs)[PUBLISH].startswith("good Yes: 900 users got a list.")
     assert read(runs, hours_later=72)[PUBLISH].startswith("bad No: nothing has run for 3 days.")
-    assert "rolled back" in read([*runs, night(2, kind="rollback", lists_run_id="r0")], current="r0")[PUBLISH]
     assert "figures are missing" in read(runs, current="r2")[PUBLISH]
 
 
@@ -145,7 +154,7 @@ def test_a_job_that_stopped_a_rollback_and_a_run_without_a_record():
     ("run", "metric", "words"),
     [
         ({}, {"metric": "churn", "value": 0.4}, "good Nothing."),
-        ({}, {"metric": "churn", "value": 0.11}, "89% of a list is the same as the night before. With --feedback"),
+        ({}, {"metric": "churn", "value": 0.11}, "89% of a list is the same as the night before. Tell the job"),
         ({}, {"metric": "served", "value": 0.7}, "Only 70% of the users have a full list"),
         ({}, {"metric": "top_up", "value": 0.3}, "30% of the listed places are popular fill-ins"),
         ({}, {"metric": "shelf_served", "pipeline": "shelf late", "value": 0.2}, "“late” is full for only 20%"),

@@ -14,10 +14,14 @@ FALLING = {"users_served": "The number of users served", "rows_used": "The numbe
 
 
 def _of_runs(records: Records) -> Iterator[str]:
-    published = {night_of(run) for run in records.nights}
+    published = {night_of(run) for run in records.attempts if run["status"] == "published"}
     missed = sorted({night_of(run) for run in records.attempts[-RECENT_RUNS:-1]} - published)
     if missed:
-        yield f"Earlier nights did not publish: {', '.join(map(day, missed))}."
+        nights = "An earlier night" if len(missed) == 1 else "Earlier nights"
+        yield f"{nights} did not publish: {', '.join(map(day, missed))}."
+    last = records.attempts[-1]
+    if records.current and last["status"] == "published" and last not in records.standing:
+        yield f"The lists of {day(night_of(last))} were rolled back. Their run's figures are left out of this report."
 
 
 def _of_input(records: Records, run: Row) -> Iterator[str]:
@@ -48,7 +52,11 @@ def _of_lists(records: Records, run: Row) -> Iterator[str]:
         yield f"{top_up['value']:.0%} of the listed places are popular fill-ins, and not personal."
     if churn and churn["value"] < LEAST_CHURN:
         has_feedback = config_of(run)["input"].get("feedback")
-        advice = "" if has_feedback else " With --feedback, places that were shown and not visited make way."
+        advice = (
+            ""
+            if has_feedback
+            else " Tell the job what users were shown (--feedback), and places that they ignore will make way."
+        )
         yield f"The lists barely change: {1 - churn['value']:.0%} of a list is the same as the night before.{advice}"
     for name, row in records.shelves(run).items():
         if row["value"] < LEAST_SHELF_SERVED:

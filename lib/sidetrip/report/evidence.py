@@ -19,7 +19,7 @@ LEAST_USERS = 30
 class Call(Enum):
     AHEAD = "ahead"
     LEANS_AHEAD = "ahead, not settled"
-    UNCLEAR = "too early to tell"
+    UNCLEAR = "may be chance"
     LEANS_BEHIND = "behind, not settled"
     BEHIND = "behind"
 
@@ -46,7 +46,7 @@ def call(gap: Row, compared: int = 1) -> Call:
 
 @dataclass(frozen=True)
 class Evidence:
-    """What the latest published run that scored earlier lists found."""
+    """What the latest run that scored earlier lists found. One that was rolled back may have had bad input."""
 
     records: Records
     run: Row
@@ -55,9 +55,9 @@ class Evidence:
 
     @classmethod
     def latest(cls, records: Records) -> Self | None:
-        for run in reversed(records.attempts):
+        for run in reversed(records.standing):
             scopes = {row["metric"].partition("_")[0] for row in records.metrics(run)}
-            if run["status"] == "published" and scopes & {"pooled", "realised"}:
+            if scopes & {"pooled", "realised"}:
                 return cls(records, run, "pooled" if "pooled" in scopes else "realised")
         return None
 
@@ -70,8 +70,8 @@ class Evidence:
 
     @cached_property
     def variants(self) -> dict[str, Variant]:
-        """Those of the lists that were scored, which the run itself may have changed."""
-        return variants_of(self._scored)
+        """Those of the lists that were scored, which the run itself may have changed. The plainest come first."""
+        return dict(sorted(variants_of(self._scored).items(), key=lambda item: (not item[1].hidden, bool(item[1].set))))
 
     def is_about(self, run: Row) -> bool:
         """Whether a run splits its users as the scored lists did."""

@@ -35,13 +35,20 @@ def _of_runs(records: Records) -> Iterator[Chart]:
             yield charts.by_night(metric, [nightly("", dict(sorted(rows.items())))])
 
 
+def _status(records: Records, run: Row) -> str:
+    if run is records.current:
+        return "published, and live"
+    was_undone = run["kind"] == "run" and run["status"] == "published" and run not in records.standing
+    return "rolled back" if was_undone else run["status"]
+
+
 def _latest_runs(records: Records) -> Table:
     """Messages are left out: a refusal can quote a row of the input."""
     counts = {"rows_read": "Rows read", "rows_rejected": "Rejected", "users_served": "Served", "seconds": "Seconds"}
     rows = [
         [
             day(night_of(run)) if run["kind"] == "run" else run["kind"],
-            run["status"] + " (live)" * (run is records.current),
+            _status(records, run),
             *(Number("" if run[name] is None else f"{run[name]:,.0f}") for name in counts),
             Number(run["run_id"]),
         ]

@@ -75,12 +75,8 @@ def _charts(pois: ds.Dataset, catalogue: Catalogue) -> Iterator[Chart]:
 
 
 def _most_recommended(pois: pa.Table) -> Table:
-    top = pois.to_pylist()
-    rows = [
-        [place(row), Number(f"{row['visitors']:,}"), Number(f"{row['lists']:,}"), Bar(row["lists"] / top[0]["lists"])]
-        for row in top
-    ]
-    return Table("The most recommended places", ["Place", "Visitors", "In lists", ""], rows)
+    rows = [[place(row), Number(f"{row['visitors']:,}"), Number(f"{row['lists']:,}")] for row in pois.to_pylist()]
+    return Table("The most recommended places", ["Place", "Visitors", "In lists"], rows)
 
 
 def _of_places(pois: ds.Dataset) -> Iterator[Part]:
@@ -114,7 +110,7 @@ def _variants(records: Records, run: Row) -> Table:
     for name, variant in variants_of(run).items():
         settings = ", ".join(f"{key} = {json.dumps(value)}" for key, value in dotted(variant.set).items())
         churn = records.metric(run, "churn", name)
-        figures = Number(f"{100 * variant.share:.3g}%"), Number(metric.text(churn["value"]) if churn else "")
+        figures = Number(f"{100 * variant.share:.3g}%"), Number(metric.text(churn["value"]) if churn else "none yet")
         rows.append([name, "hidden" if variant.hidden else "shown", settings or "as the run's", *figures])
     return Table("Variants", ["Variant", "Lists", "Settings", "Users", metric.title], rows, terms([metric]))
 

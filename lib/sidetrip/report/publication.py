@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from sidetrip.report.comparison import Row
 from sidetrip.report.glossary import counted, day
-from sidetrip.report.records import Records, night_of
+from sidetrip.report.records import Records, night_of, variants_of
 from sidetrip.report.section import Finding
 
 QUESTION = "Did last night publish?"
@@ -49,4 +49,7 @@ def publication(records: Records, now: datetime) -> Finding:
     if records.current and records.current is not last:
         return Finding(QUESTION, "unsure", "Yes, but its lists were rolled back.", [f"{began} {_standing(records)}"])
     served = f"Yes: {counted(last['users_served'] or 0, 'user')} got a list."
-    return Finding(QUESTION, "good", served, [f"{began} {_standing(records)}"])
+    details = [f"{began} {_standing(records)}"]
+    if hidden := sum(variant.share for variant in variants_of(last).values() if variant.hidden):
+        details.append(f"The control group, {100 * hidden:.3g}% of all users, gets none.")
+    return Finding(QUESTION, "good", served, details)

@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import date
+from itertools import pairwise
 from typing import Self
 
 import pyarrow.dataset as ds
@@ -12,6 +13,7 @@ from sidetrip import columns
 from sidetrip.config.variants import Experiment, Variant, with_the_rest
 from sidetrip.report.comparison import Row
 from sidetrip.store import reader
+from sidetrip.store.lineage import lineage
 
 MOST_NIGHTS = 90
 
@@ -45,9 +47,11 @@ class Records:
         self.current_id = current_id
         self.current = self.run(current_id)
         self.attempts = [run for run in self.runs if run["kind"] == "run"]
-        latest = {night_of(run): run for run in self.attempts if run["status"] == "published"}
+        self.standing = list(lineage(self.runs))[::-1]
+        """The runs that published and were not rolled back, oldest first."""
+        latest = {night_of(run): run for run in self.standing}
         self.nights = sorted(latest.values(), key=lambda run: run["started"])[-MOST_NIGHTS:]
-        """The last run to publish on each night."""
+        """The last of those on each night."""
         self.studies = {run["kind"]: run for run in self.runs if run["status"] == "done"}
         self._metrics: defaultdict[str, list[Row]] = defaultdict(list)
         for row in metrics:
@@ -78,11 +82,9 @@ class Records:
 
     def by_night(self, name: str, variant: str | None = None) -> dict[date, Row]:
         """A night that was run twice is scored by its first run, so each metric has its own last run."""
-        published = (run for run in self.attempts if run["status"] == "published")
-        rows = {night_of(run): row for run in published if (row := self.metric(run, name, variant))}
+        rows = {night_of(run): row for run in self.standing if (row := self.metric(run, name, variant))}
         return dict(sorted(rows.items())[-MOST_NIGHTS:])
 
     def replaced_by(self, run: Row) -> Row | None:
-        """The run whose lists were published when this one began."""
-        earlier = (one for one in reversed(self.runs) if one["started"] < run["started"] and one["lists_run_id"])
-        return self.run(next((one["lists_run_id"] for one in earlier if one["status"] == "published"), None))
+        """The run whose lists were published before this one's."""
+        return next((before for before, after in pairwise(self.standing) if after is run), None)

@@ -18,11 +18,12 @@ TONES: dict[Call, Tone] = {Call.AHEAD: "good", Call.BEHIND: "bad"}
 PRECISION, GAIN, VISITS, UPLIFT = (REALISED[name] for name in ("precision", "gain", "visits", "uplift"))
 
 
-def _answer(made: Call, subject: str, other: str) -> str:
-    return {
+def _answer(gap: Row, subject: str, other: str, compared: int, evidence: Evidence) -> tuple[Tone, str]:
+    made = call(gap, compared)
+    return TONES.get(made, "unsure"), {
         Call.AHEAD: f"Yes: {subject} beat {other}.",
         Call.LEANS_AHEAD: f"Not settled, though {subject} are ahead so far.",
-        Call.UNCLEAR: TOO_EARLY,
+        Call.UNCLEAR: "No clear difference." if evidence.is_full and chance(gap, compared) is not None else TOO_EARLY,
         Call.LEANS_BEHIND: f"Not settled, though {subject} are behind so far.",
         Call.BEHIND: f"No: {subject} do worse than {other}.",
     }[made]
@@ -60,12 +61,10 @@ def _against_popular(evidence: Evidence) -> Finding:
         no_baseline = "That run measured no baseline. The next one to score the lists will."
         return Finding(POPULAR, "unsure", TOO_EARLY, [f"{found}{interval}.", no_baseline])
     details = [
-        f"{found}, and {PRECISION.text(popular['value'])} of a list of the most popular places.",
+        f"{found}. A list of the most popular places near them would have got {PRECISION.text(popular['value'])}.",
         _how_sure(gain, GAIN, "points", 1, evidence),
     ]
-    return Finding(
-        POPULAR, TONES.get(call(gain), "unsure"), _answer(call(gain), "the lists", "popular places"), details
-    )
+    return Finding(POPULAR, *_answer(gain, "the lists", "popular places", 1, evidence), details)
 
 
 def _against_reference(evidence: Evidence, name: str, uplift: Row) -> Finding:
@@ -84,8 +83,7 @@ def _against_reference(evidence: Evidence, name: str, uplift: Row) -> Finding:
     if own["k"] != theirs["k"]:
         details.append(f"Their lists have {own['k']} and {theirs['k']} places, and a longer list catches more visits.")
     question = f"Does “{name}” beat {'the control' if is_controlled else f'“{reference}”'}?"
-    made = call(uplift, compared)
-    return Finding(question, TONES.get(made, "unsure"), _answer(made, f"the lists of “{name}”", other), details)
+    return Finding(question, *_answer(uplift, f"the lists of “{name}”", other, compared, evidence), details)
 
 
 def _of_variants(current: Row, evidence: Evidence | None) -> Iterator[Finding]:

@@ -121,8 +121,14 @@ class PublishedRun:
     def list_of(self, user: str) -> list[Row]:
         rows = self._ranked("recommendations", ds.field("user_id") == user)
         if not rows:
-            raise InputError(f"{self.folder} has no list for the user {user!r}")
+            raise InputError(f"{self.folder} has no list for the user {user!r}{self._why_no_list(user)}")
         return rows
+
+    def _why_no_list(self, user: str) -> str:
+        with suppress(NoTable):
+            if hidden := self._ranked("hidden_lists", ds.field("user_id") == user):
+                return f": they are in the hidden variant {hidden[0]['variant']!r}, a control group that is shown none"
+        return ""
 
     def shelf_names(self) -> list[str]:
         try:

@@ -10,7 +10,7 @@ from itertools import islice
 from sidetrip.config.store import Gates
 from sidetrip.engine.counters import Counts
 from sidetrip.signals.hours import HOUR
-from sidetrip.store.earlier import publications
+from sidetrip.store.lineage import lineage
 from sidetrip.store.recovery import Record
 from sidetrip.store.tables import Tables
 from sidetrip.tables.facts import Histogram
@@ -61,21 +61,8 @@ class Published:
 
 
 def recent_runs(tables: Tables, most: int | None = RECENT_RUNS) -> list[Published]:
-    """The run whose lists are published, then the one that it replaced, and so on: none that was rolled back."""
-    runs: dict[str, Published] = {}
-    replaced: dict[str, str | None] = {}
-    current = None
-    for run in publications(tables):
-        if run["kind"] == "run":
-            runs[run["run_id"]], replaced[run["run_id"]] = Published(run), current
-        current = run["lists_run_id"]
-
-    def back_from(run_id: str | None) -> Iterator[Published]:
-        while run_id in runs:
-            yield runs[run_id]
-            run_id = replaced[run_id]
-
-    return list(islice(back_from(current), most))
+    """The latest first, and none that was rolled back."""
+    return [Published(run) for run in islice(lineage(tables.rows("runs")), most)]
 
 
 def since_accepted(gate: str, recent: list[Published]) -> Iterator[Published]:
