@@ -102,6 +102,12 @@ def test_a_first_night_and_a_held_one(report, run, cli, out, tmp_path):
     assert re.search("was held back.*check-ins up to 24 Mar 2024.*history is not shown.*The list", page, re.DOTALL)
 
 
+def test_a_folder_without_nights_opens_with_its_evaluation(report, cli, out, tmp_path):
+    path = saved(random_checkins(), tmp_path / "rows.csv")
+    cli("evaluate", path, "--output", out, "--engine", "sail", "-p", "popularity", "-p", "nearby")
+    assert re.findall("<h2>(.*)</h2>", report(out)) == ["Offline evaluation"]
+
+
 def test_a_folder_of_the_first_format(report, out):
     format_1(out)
     assert "The published lists" in report(out)

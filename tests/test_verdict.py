@@ -65,6 +65,7 @@ def test_the_answer_follows_the_interval(z, words):
     assert found[POPULAR].startswith(words)
     assert "7 nights to 1 Mar 2025" in found[POPULAR]
     assert ("do worse" in found[LOOK]) == (z == -4)
+    assert ("Nobody was shown the popular list" in found[POPULAR]) == (z > 2)
     assert "no control group" in found[SHOWING]
 
 

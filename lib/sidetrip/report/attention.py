@@ -10,7 +10,11 @@ from sidetrip.report.records import Records, config_of, night_of, notes_of
 RECENT_RUNS, MOST_DAYS = 7, 2
 LEAST_SERVED, LEAST_SHELF_SERVED, LEAST_CHURN = 0.9, 0.5, 0.15
 MOST_TOP_UP, MOST_REJECTED, MOST_FALL = 0.2, 0.01, 0.15
-FALLING = {"users_served": "The number of users served", "rows_used": "The number of check-ins", "coverage": "Coverage"}
+FALLING = {
+    "users_served": "The number of users served",
+    "rows_used": "The number of check-ins",
+    "coverage": "The share of places that are in somebody's list",
+}
 
 
 def _of_runs(records: Records) -> Iterator[str]:

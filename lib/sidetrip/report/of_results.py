@@ -6,7 +6,8 @@ from sidetrip.report import charts
 from sidetrip.report.cells import bar, nightly, with_interval
 from sidetrip.report.comparison import Row
 from sidetrip.report.evidence import Evidence, call
-from sidetrip.report.glossary import REALISED, counted, terms
+from sidetrip.report.glossary import REALISED, counted, day, terms
+from sidetrip.report.records import night_of
 from sidetrip.report.section import Chart, Grid, Labelled, Number, Part, Section, Table, Text
 
 COMPARED = ("precision", "popular_precision", "gain")
@@ -27,7 +28,7 @@ def _users(row: Row) -> str:
 
 
 def _gap(name: str, row: Row | None, compared: int) -> list[object]:
-    return [with_interval(REALISED[name], row), call(row, compared).value if row else ""]
+    return [with_interval(REALISED[name], row), call(row, compared).value if row else "no baseline"]
 
 
 def _against_popular(evidence: Evidence) -> Table:
@@ -35,7 +36,7 @@ def _against_popular(evidence: Evidence) -> Table:
     for name, variant in evidence.variants.items():
         groups[f"Variant “{name}”{', hidden' * variant.hidden}"] = evidence.scope, name
     if evidence.nights > 1:
-        groups["All shown lists, last night alone"] = "realised", None
+        groups[f"All shown lists, on {day(night_of(evidence.run))} alone"] = "realised", None
     rows = []
     for label, (scope, name_of) in groups.items():
         own, popular, gain = (evidence.records.metric(evidence.run, f"{scope}_{name}", name_of) for name in COMPARED)

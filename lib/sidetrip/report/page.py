@@ -22,7 +22,10 @@ def _sections(folder: str, user: str | None, now: datetime) -> Iterator[Section]
     from sidetrip.report import of_evaluation, of_nights, of_results, of_run
 
     records = Records.of(folder)
-    yield verdict(records, now)
+    studies = [records.studies[kind] for kind in ("evaluate", "tune") if kind in records.studies]
+    is_nightly = records.attempts or records.current_id or not studies
+    if is_nightly:
+        yield verdict(records, now)
     if user is not None:
         from sidetrip.report.of_user import user_panel
 
@@ -31,8 +34,7 @@ def _sections(folder: str, user: str | None, now: datetime) -> Iterator[Section]
         yield of_results.results(evidence)
     if records.current:
         yield of_run.published_lists(folder, records, records.current)
-    studies = [records.studies[kind] for kind in ("evaluate", "tune") if kind in records.studies]
-    if records.attempts or not studies:
+    if is_nightly:
         yield of_nights.nights(records)
     yield from (of_evaluation.evaluation(records, run) for run in studies)
 

@@ -61,9 +61,11 @@ def _against_popular(evidence: Evidence) -> Finding:
         no_baseline = "That run measured no baseline. The next one to score the lists will."
         return Finding(POPULAR, "unsure", TOO_EARLY, [f"{found}{interval}.", no_baseline])
     details = [
-        f"{found}. A list of the most popular places near them would have got {PRECISION.text(popular['value'])}.",
+        f"{found}, against {PRECISION.text(popular['value'])} of a list of their region's most popular places.",
         _how_sure(gain, GAIN, "points", 1, evidence),
     ]
+    if call(gain) in (Call.AHEAD, Call.LEANS_AHEAD):
+        details.append("Nobody was shown the popular list, so the gap includes whatever showing a list does.")
     return Finding(POPULAR, *_answer(gain, "the lists", "popular places", 1, evidence), details)
 
 
