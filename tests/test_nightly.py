@@ -211,8 +211,8 @@ def test_a_job_whose_lease_was_taken_commits_nothing_more(run, cli, out, rows, m
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("has_begun", [True, False])
-def test_a_fence_stops_a_write_whether_or_not_it_had_begun(jvm, out, monkeypatch, has_begun):
+@pytest.mark.parametrize(("has_begun", "keeps_its_file"), [(True, True), (True, False), (False, False)])
+def test_a_fence_stops_a_write_whether_or_not_it_had_begun(jvm, out, monkeypatch, has_begun, keeps_its_file):
     first, begun, fenced = publish(out, names=("recommendations", "pois")), out.parent / "begun", out.parent / "fenced"
 
     def frozen(batches):
@@ -227,6 +227,8 @@ def test_a_fence_stops_a_write_whether_or_not_it_had_begun(jvm, out, monkeypatch
     files = [file.name for file in out.glob("recommendations/*")]
     with ThreadPoolExecutor() as pool, monkeypatch.context() as patch:
         patch.setattr("sidetrip.store.tables.is_remote", lambda _: True)
+        if keeps_its_file:
+            patch.setattr(stored.files, "remove", lambda _: None)
         try:
             if has_begun:
                 writing = pool.submit(write)

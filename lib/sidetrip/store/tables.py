@@ -155,14 +155,23 @@ class Tables:
         # Delta skips or refuses this write if another job has meanwhile fenced this one off.
         try:
             self._save(name, rows, mode, {"txnAppId": self._job_id, "txnVersion": str(number)})
-        except Exception as error:  # Delta's conflicts share no class
-            if "DELTA_CONCURRENT_TRANSACTION" not in str(error):
+        except Exception:  # the other job may also have removed a file that was being written
+            if FENCED not in self._transactions(name, number):
                 raise
-        log, own = self.log(name), (self._job_id, number)
-        for version in range(number, (log.version or 0) + 1):
-            if any((txn["appId"], txn["version"]) == own for txn in log.actions(version, "txn")):
-                return version
-        raise Overtaken(self.folder)
+        if (version := self._transactions(name, number).get(number)) is None:
+            raise Overtaken(self.folder)
+        return version
+
+    def _transactions(self, name: str, since: int) -> dict[int, int]:
+        """For each of this job's transaction numbers, the version that holds it."""
+        log = self.log(name)
+        return {
+            transaction["version"]: version
+            for version in log.commits
+            if version >= since
+            for transaction in log.actions(version, "txn")
+            if transaction["appId"] == self._job_id
+        }
 
     def _save(self, name: str, rows: DataFrame, mode: str, transaction: dict[str, str]) -> None:
         options = PROPERTIES if self.version(name) is None else {"mergeSchema": "true"}
