@@ -60,16 +60,14 @@ def moments(out, seconds):
         return lambda: time.monotonic() > deadline
 
     def new(pattern):
-        own = "_scratch/*/stages/*"
-        before = None
+        before, dead = None, set(out.glob("_scratch/*/lease"))
 
         def appeared():
             nonlocal before
-            if before is None and any(path.stat().st_mtime > begun for path in out.glob(own)):
+            if before is None and set(out.glob("_scratch/*/lease")) - dead:
                 before = set(out.glob(pattern))  # from now on, so that the recovery of the last run does not count
             return before is not None and set(out.glob(pattern)) - before
 
-        begun = time.time()
         return appeared
 
     for step in range(10):
