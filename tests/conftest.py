@@ -18,6 +18,7 @@ def jvm():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
         with sidetrip.session("spark") as session:
+            assert hasattr(session, "_jsc"), "a session of Sail is still open, and would stand in for Spark"
             yield session
 
 

@@ -6,7 +6,7 @@ import pytest
 import sidetrip
 from folders import files_naming
 from samples import NO_RULES, TINY_BLOCKS, as_lists, saved, table, whole
-from sidetrip import Sidetrip, session
+from sidetrip import Sidetrip
 
 ROWS = sidetrip.generate(users=150).to_pandas()
 NOW, USER = ROWS.timestamp.max(), "synthetic-user-3"
@@ -26,16 +26,14 @@ def new_share(lists, first):
     return len(pairs(lists) - pairs(first)) / len(lists)
 
 
-@pytest.fixture(scope="module")
-def lists_after():
-    with session("sail") as spark:
+@pytest.fixture
+def lists_after(sail):
+    def make(*feedback, **settings):
+        given = pd.concat(feedback) if feedback else None
+        job = Sidetrip(sail, ROWS, feedback=given, settings={"similar.enabled": False})
+        return job.recommend(settings).recommendations.toPandas()
 
-        def make(*feedback, **settings):
-            given = pd.concat(feedback) if feedback else None
-            job = Sidetrip(spark, ROWS, feedback=given, settings={"similar.enabled": False})
-            return job.recommend(settings).recommendations.toPandas()
-
-        yield make
+    return make
 
 
 @pytest.mark.parametrize("settings", [{}, {"model": "popularity", "reranker": "none", **NO_RULES}])
