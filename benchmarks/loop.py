@@ -37,7 +37,7 @@ def timings(engine: str, checkins: Path, scratch: Path) -> Iterator[tuple[str, M
         return measure(*SIDETRIP, "run", checkins, "-o", to, "--as-of", day.date(), "--force", *on_engine, *options)
 
     yield "first night", night(first, last_day - pd.Timedelta(days=1))
-    lists = DeltaTable(first / "recommendations").to_pyarrow_table(columns=["user_id", "poi_id"]).to_pandas()
+    lists = DeltaTable(first / "recommendations").to_pyarrow_dataset().to_table(["user_id", "poi_id"]).to_pandas()
     write_feedback(lists, last_day, feedback := scratch / "feedback.csv")
     (variants := scratch / "variants.toml").write_text(VARIANTS)
     seconds = {"": [], ", three variants": ["--config", variants], ", feedback": ["--feedback", feedback]}
