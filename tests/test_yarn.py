@@ -60,7 +60,7 @@ def test_cluster_mode_with_local_files_and_a_held_run(hadoop, hdfs, run, city, t
     shutil.copy(city / "friends.csv", tmp_path)
     (tmp_path / "gone.txt").write_text(ERASED)
     dismissed = run(city / "checkins.csv", "--as-of", NIGHTS[0]).lists.query("rank == 1")[["user_id", "poi_id"]]
-    dismissed.assign(action="dismissed").to_csv(tmp_path / "feedback.csv", index=False)
+    dismissed.assign(action="dismissed", timestamp=NIGHTS[0]).to_csv(tmp_path / "feedback.csv", index=False)
     (tmp_path / "job.toml").write_text('k = 7\nranker.min_positives = 100\ninput.friends = "friends.csv"')
     job, out = on_yarn("cluster", hadoop, tmp_path), "hdfs:///cluster"
     options = ["--config", "job.toml", "--exclude-users", "gone.txt", "--feedback", "feedback.csv"]
