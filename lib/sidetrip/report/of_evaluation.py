@@ -73,9 +73,10 @@ def evaluation(records: Records, run: Row) -> Section:
     table = by_pipeline(metrics, k)
     named = [name for name in table if not is_trial(name)]
     listed = {name: table[name] for name in named[:MOST_PIPELINES]}
-    users = max(rows["precision"]["users"] for rows in table.values())
+    users = max(rows["precision"]["users"] or 0 for rows in table.values())
+    whom = counted(users, "user") if users else "the users"  # a search records no counts
     about = (
-        f"On {day(run['started'])}, lists of {k} places were made for {counted(users, 'user')} from their earlier "
+        f"On {day(run['started'])}, lists of {k} places were made for {whom} from their earlier "
         f"check-ins, and scored on later ones that were held back{' for tuning' * is_search}. Nobody saw these lists. "
         f"Run {run['run_id']}."
     )
