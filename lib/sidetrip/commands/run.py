@@ -25,6 +25,7 @@ def run(checkins: str, output: str, config: Config, progress: Progress, force: b
         store_exclusions(journal, exclusions)
         recent = recent_runs(journal.tables)
         _hold(journal, checks.of_date(as_of, recent), force)
+        journal.tables.open_ahead()
         history = whole_history(journal.work, inputs, exclusions, config)
         dismissed = store_dismissed(journal, dismissed_in(history))
         record |= history.read.rows | {"users": history.facts.listed_users}

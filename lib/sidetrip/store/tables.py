@@ -3,6 +3,8 @@
 import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from threading import Thread
 from typing import Any
 
 import pyarrow as pa
@@ -81,6 +83,18 @@ class Tables:
 
     def read(self, name: str, version: int | None = None) -> DataFrame:
         return self.engine.delta(self.path(name), version)
+
+    def open_ahead(self) -> None:
+        """Spark takes seconds to open the tables, on one core, and keeps them open. So it starts beside other work."""
+
+        def open_all() -> None:
+            with suppress(Exception):  # whatever is wrong is met again where a table is used
+                for name in names:
+                    self.read(name).inputFiles()
+
+        if self.engine.name == "spark":
+            names = [name for name in reversed(columns.PUBLISHED) if self.version(name) is not None]
+            Thread(target=open_all, daemon=True).start()
 
     def rows(self, name: str, *names: str, distinct: bool = False) -> list[dict[str, Any]]:
         """A small table, or the distinct values of some columns."""
