@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from sidetrip.store import reader
 
@@ -13,6 +14,10 @@ NO_RULES = {"rules.enabled": False}
 """The methods as they are published: any kind of POI, and any number of a category."""
 TINY_BLOCKS = {"limits.block_work": 20_000, "limits.shard_bytes": 9_000, "limits.small_checkins": 0}
 """Settings that send even a small input through many partitions, blocks and joins."""
+SPARK_IS_SLOW = pytest.mark.parametrize(
+    "engine", ["sail", pytest.param("spark", marks=pytest.mark.slow)], indirect=True
+)
+"""For a test that is long on Spark, and takes no path there that a quick test does not."""
 
 
 def random_checkins(seed=0, users=30, pois=40, rows=400):

@@ -10,7 +10,7 @@ import pytest
 from deltalake import write_deltalake
 
 import sidetrip
-from samples import TINY_BLOCKS, saved, sets, table
+from samples import SPARK_IS_SLOW, TINY_BLOCKS, saved, sets, table
 from sidetrip.store import reader
 
 HOUR, DAY = pd.Timedelta(hours=1), pd.Timedelta(days=1)
@@ -182,6 +182,7 @@ def test_runs_without_a_profile(published, night, out):
     night(BROKEN["wrong sign"][0], status=3)
 
 
+@SPARK_IS_SLOW
 def test_a_profile_is_the_same_however_it_is_computed(yesterday, night, out, engine):
     night(until(LAST - DAY).sample(frac=1, random_state=0), *sets(TINY_BLOCKS), engine=engine)
     assert table(out, "runs").profile.item() == table(yesterday, "runs").profile.item()

@@ -15,7 +15,7 @@ import naive
 import sidetrip
 from folders import publish
 from processes import wait_for
-from samples import as_lists, random_checkins, saved, table
+from samples import SPARK_IS_SLOW, as_lists, random_checkins, saved, table
 from sidetrip.engine.files import LocalFiles
 from sidetrip.engine.session import Engine
 from sidetrip.store import journal, lease, reader, recovery
@@ -91,6 +91,7 @@ def test_a_window_forgets_old_visits_but_never_recommends_them(run, out, rows, a
     assert done.lists.merge(ROWS, on=["user_id", "poi_id"]).empty
 
 
+@SPARK_IS_SLOW
 def test_exclusions_hold_in_a_run_and_in_a_rollback(run, cli, engine, out, rows, tmp_path):
     first = run(rows, engine=engine).lists
     closed = first.poi_id.mode()[0]

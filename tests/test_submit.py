@@ -24,6 +24,12 @@ RUN = ["run", "rows.csv", "--output", "out"]
 OWN_PYTHON = ["--conf", "spark.pyspark.python=/opt/python"]
 
 
+@pytest.fixture(autouse=True)
+def no_python_named(monkeypatch):
+    """A local session of an earlier test has named this one."""
+    monkeypatch.delenv("PYSPARK_PYTHON", raising=False)
+
+
 def settings_of(*words):
     command = command_for(ROOT / "jobs", list(map(str, words)))
     return dict(value.split("=", 1) for option, value in pairwise(command) if option == "--conf")
