@@ -17,7 +17,7 @@ TINY_BLOCKS = {"limits.block_work": 20_000, "limits.shard_bytes": 9_000, "limits
 SPARK_IS_SLOW = pytest.mark.parametrize(
     "engine", ["sail", pytest.param("spark", marks=pytest.mark.slow)], indirect=True
 )
-"""For a test that is long on Spark, and takes no path there that a quick test does not."""
+"""For a test of logic that both engines share, which takes long on Spark."""
 
 
 def random_checkins(seed=0, users=30, pois=40, rows=400):
