@@ -7,6 +7,7 @@ import time
 from contextlib import ExitStack, contextmanager
 
 import pytest
+from pyarrow.parquet import read_metadata
 
 from processes import SIDETRIP, started, wait_for
 from samples import table
@@ -101,7 +102,8 @@ def test_sigkill_at_twenty_moments(cli, checkins, out, name):
     assert not (out / "_scratch").exists()
     for folder in COMMITS:
         log = "".join(path.read_text() for path in (out / folder).glob("_delta_log/0*.json"))
-        assert all(path.name in log for path in (out / folder).glob("part-*"))
+        # Spark writes a file for an empty first partition, and Delta leaves it out of the commit.
+        assert not any(read_metadata(path).num_rows for path in (out / folder).glob("part-*") if path.name not in log)
 
 
 @pytest.mark.parametrize("engines", [("sail", "sail", "sail"), ("spark", "spark")])
