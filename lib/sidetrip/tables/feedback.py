@@ -41,7 +41,8 @@ def _showings(history: History, settings: Feedback, window: Window) -> DataFrame
         shown = shown.where(F.col("time") < end_of(window.as_of))
     age = F.greatest(F.lit(history.facts.now) - F.col("time"), F.lit(0)) / (DAY * settings.recovery_days)
     each = F.floor(STEPS * F.pow(F.lit(0.5), age))
-    return shown.where(age < HALF_LIVES).distinct().groupBy("user", "poi").agg((F.sum(each) / STEPS).alias("showings"))
+    recent = shown.where(age < HALF_LIVES).repartition("user")  # one shuffle serves both groupings
+    return recent.distinct().groupBy("user", "poi").agg((F.sum(each) / STEPS).alias("showings"))
 
 
 def feedback(history: History, dismissed: DataFrame | None, settings: Feedback, window: Window) -> DataFrame | None:

@@ -44,10 +44,14 @@ class Read:
     counts: Counts
     step: ByPoi
     given: Inputs
+    staged_feedback: DataFrame | None = None
+    """Apart, since it can have millions of rows, which every reader of another table would have to pass over."""
 
     def __getitem__(self, table: str) -> DataFrame:
         """One of the tables of `FIRST_PASS`."""
-        return member(self.staged, table)
+        if self.staged_feedback is None or table not in ("feedback", "rejected"):
+            return member(self.staged, table)
+        return member(union(self.staged, self.staged_feedback), table)
 
     @property
     def rows(self) -> dict[str, int]:
@@ -92,14 +96,17 @@ def _beside_pois(partitions: int, name: str, rows: pa.Table) -> pa.Table:
     return FIRST_PASS.rows(name, rows)
 
 
+def _side(inputs: Inputs, label: str, exclusions: Exclusions, step: ByPoi) -> DataFrame:
+    return inputs.scan(label, exclusions.users, partial(_beside_pois, step.partitions), FIRST_PASS.schema)
+
+
 def _first_pass(inputs: Inputs, exclusions: Exclusions, step: ByPoi, unsplit: bool) -> DataFrame:
     by_poi, beside = [], []
     for label in inputs.sources:
         if label in (*PARTS, "pois"):
             by_poi.append(inputs.scan(label, exclusions.users, partial(_for_pois, step.partitions), BATCHES))
-        else:
-            emit = partial(_beside_pois, step.partitions)
-            beside.append(inputs.scan(label, exclusions.users, emit, FIRST_PASS.schema))
+        elif label != "feedback":
+            beside.append(_side(inputs, label, exclusions, step))
     return union(grouped(union(*by_poi), step.partitions, step.unsplit if unsplit else step), *beside)
 
 
@@ -120,10 +127,11 @@ def read(
     step = ByPoi(partitions, safety, rules, limits, exclusions.pois, "pois" in inputs.sources, start, end)
     while True:
         staged = work.stage(_first_pass(inputs, exclusions, step, unsplit))
-        counts = totals(member(staged, "counters"))
+        feedback = [work.stage(_side(inputs, "feedback", exclusions, step))] if "feedback" in inputs.sources else []
+        counts = totals(member(union(staged, *feedback), "counters"))
         if inputs.learn(counts):
             continue
-        done = Read(frozenset(inputs.sources), staged, counts, step, inputs)
+        done = Read(frozenset(inputs.sources), staged, counts, step, inputs, *feedback)
         try:
             inputs.judge(counts)
             inputs.judge_places(counts)
