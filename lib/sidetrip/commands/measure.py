@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from sidetrip import columns
 from sidetrip.commands.recommend import Recommended
-from sidetrip.config.variants import Experiment, Variant, with_the_rest
+from sidetrip.config.variants import Variant, experiment_in, variants_in
 from sidetrip.engine.counters import Counts
 from sidetrip.engine.frames import union
 from sidetrip.evaluation import pooling, realised
@@ -34,8 +34,7 @@ class Design:
     @classmethod
     def of(cls, run: Record) -> "Design":
         config = json.loads(run["config"])
-        variants = {name: Variant(**variant) for name, variant in config.get("variants", {}).items()}
-        return cls(config["k"], with_the_rest(variants), Experiment(**config.get("experiment", {})).seed)
+        return cls(config["k"], variants_in(config), experiment_in(config).seed)
 
     @property
     def ks(self) -> dict[str | None, int]:

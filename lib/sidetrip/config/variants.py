@@ -47,6 +47,16 @@ def with_the_rest(variants: Mapping[str, Variant]) -> dict[str, Variant]:
     return ordered
 
 
+def variants_in(config: Mapping[str, Any]) -> dict[str, Variant]:
+    """Of a run's stored settings, with the rest. Those of format 1 have none."""
+    return with_the_rest({name: Variant(**stored) for name, stored in config.get("variants", {}).items()})
+
+
+def experiment_in(config: Mapping[str, Any]) -> Experiment:
+    """Of a run's stored settings."""
+    return Experiment(**config.get("experiment", {}))
+
+
 def variant_of(users: Array, variants: Mapping[str, Variant], seed: int) -> Array:
     """The name for each user's key; None if there are no variants."""
     ordered = with_the_rest(variants)

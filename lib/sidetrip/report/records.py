@@ -10,7 +10,7 @@ from typing import Self
 import pyarrow.dataset as ds
 
 from sidetrip import columns
-from sidetrip.config.variants import Experiment, Variant, with_the_rest
+from sidetrip.config.variants import Experiment, Variant, experiment_in, variants_in
 from sidetrip.report.comparison import Row
 from sidetrip.store import reader
 from sidetrip.store.lineage import lineage
@@ -32,11 +32,11 @@ def notes_of(run: Row) -> list[str]:
 
 
 def variants_of(run: Row) -> dict[str, Variant]:
-    return with_the_rest({name: Variant(**stored) for name, stored in config_of(run).get("variants", {}).items()})
+    return variants_in(config_of(run))
 
 
 def experiment_of(run: Row) -> Experiment:
-    return Experiment(**config_of(run).get("experiment", {}))
+    return experiment_in(config_of(run))
 
 
 class Records:
