@@ -6,8 +6,9 @@ from sidetrip.config.registry import Config
 from sidetrip.errors import InputError
 from sidetrip.ingest.inputs import read_exclusions
 from sidetrip.progress import Progress
-from sidetrip.store.earlier import Earlier, publications, versions_of
+from sidetrip.store.earlier import Earlier, versions_of
 from sidetrip.store.journal import Journal
+from sidetrip.store.lineage import publications
 from sidetrip.store.recovery import Record
 from sidetrip.store.scrubbing import without_pois
 from sidetrip.store.tables import Tables
@@ -27,7 +28,7 @@ def rollback(output: str, run_id: str | None, config: Config, progress: Progress
 
 def _target(tables: Tables, run_id: str | None) -> Record:
     """The latest publication of the wanted lists. By default they are those of the run before the current one."""
-    published = publications(tables)
+    published = publications(tables.rows("runs"))
     if run_id is None:
         originals, current = [run["run_id"] for run in published if run["kind"] == "run"], tables.current_run_id()
         earlier = originals[: originals.index(current)] if current in originals else originals

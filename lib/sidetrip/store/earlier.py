@@ -11,17 +11,12 @@ from typing import Any
 
 from pyspark.sql import DataFrame
 
+from sidetrip.store.lineage import publications
 from sidetrip.store.tables import Tables
 
 EARLIER = "_earlier"
 COMPLETE = "_complete"
 VERSION_COLUMNS = {"pois": "pois_version", "recommendations": "lists_version"}
-
-
-def publications(tables: Tables) -> list[dict[str, Any]]:
-    """The rows of `runs` that published, in the order in which they did."""
-    published = (run for run in tables.rows("runs") if run["status"] == "published")
-    return sorted(published, key=lambda run: run["lists_version"])
 
 
 def versions_of(run: dict[str, Any]) -> dict[str, int]:
@@ -32,7 +27,7 @@ def versions_of(run: dict[str, Any]) -> dict[str, int]:
 
 def retained_versions(tables: Tables, limit: datetime) -> set[tuple[str, int]]:
     """The tables and versions of the published run, and of those that were replaced after `limit`."""
-    runs = publications(tables)
+    runs = publications(tables.rows("runs"))
     replaced = [run for run, successor in pairwise(runs) if successor["started"] > limit]
     return {item for run in replaced + runs[-1:] for item in versions_of(run).items()}
 
