@@ -38,12 +38,7 @@ def main(*folders: Path) -> None:
     configs = [Config().changed({"engine": "sail", "rules.enabled": enabled}) for enabled in (True, False)]
     features = features_of(Config().ranker.signals)
     parts = [examples_of(folder, config, features) for folder in folders for config in configs]
-    firsts = np.cumsum([0, *(part.run.max(initial=-1) + 1 for part in parts)])
-    pooled = Examples(
-        np.concatenate([part.run + first for part, first in zip(parts, firsts, strict=False)]),
-        np.concatenate([part.chosen for part in parts]),
-        np.hstack([part.values for part in parts]),
-    )
+    pooled = Examples.pooled(parts)
     names = [feature.name for feature in features if feature.is_linear]
     weights = dict(zip(names, linear_weights(features, pooled, {}).round(3).tolist(), strict=True))
     Path(str(WEIGHTS_FILE)).write_text(json.dumps(weights, indent=1) + "\n")

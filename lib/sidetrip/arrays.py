@@ -159,6 +159,12 @@ def sparse(rows: Array, columns: Array, shape: tuple[int, int], values: Array | 
     return csr_array((data, (rows[known].astype(np.int32), columns[known].astype(np.int32))), shape=shape)
 
 
+def cells_of(rows: Array, columns: Array, shape: tuple[int, int]) -> tuple[csr_array, Array]:
+    """A table of ones in these cells, and where each is stored in it: so that many sums need only one sort."""
+    distinct, stored_at = np.unique(rows.astype(np.int64) * shape[1] + columns, return_inverse=True)
+    return sparse(*np.divmod(distinct, shape[1]), shape), stored_at
+
+
 def refilled(matrix: csr_array, values: Array) -> csr_array:
     """The same stored entries, with other values."""
     return csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)

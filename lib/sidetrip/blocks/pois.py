@@ -25,7 +25,8 @@ class Pois:
         self.hours = matrix_of(rows, "hours", HOURS)
         """Check-ins in each local hour."""
         self.category, self.categories = coded(rows["category"])
-        self.kind = coded(rows["kind"])[0].astype(np.int64)
+        kind, self.kinds = coded(rows["kind"])
+        self.kind = kind.astype(np.int64)
         self._index = pd.Index(self.key)
 
     def __len__(self) -> int:

@@ -7,31 +7,26 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from sidetrip.arrays import Array, column, lookup, shares
+from sidetrip.arrays import Array, column, lookup
 from sidetrip.blocks.block import Block
 from sidetrip.blocks.view import View
 from sidetrip.config.rules import is_among
-from sidetrip.signals import hours
-from sidetrip.signals.geo import km_between, unit_vectors
+from sidetrip.signals.geo import unit_vectors
+from sidetrip.signals.pairs import km_of_pairs
 from sidetrip.signals.ranking import top_in_runs
+from sidetrip.signals.timeliness import chances_by_slot
 
 NOBODY = -1
-SLOT_PRIOR, HOUR_SPILL, DAY_SPILL = 8, 0.27, 0.4
 
 Test = Callable[["Request", Array, Array], Array]
 """True for each pair of a row and a POI that stays."""
 
 
 def _chances_by_slot(block: Block) -> Array:
-    """Slots by POIs. One hour has too few visitors to go by, so it leans on the category, the hours beside it and the
-    other sort of day."""
+    """Slots by POIs."""
     pois = block.pois
     of_category = block.facts.category_slots(pois.categories)[pois.category]
-    own = hours.shrunk(pois.public_slots * pois.visitors[:, None].astype(np.float32), of_category, SLOT_PRIOR)
-    days = hours.smoothed(own.reshape(len(pois), 2, hours.HOURS), HOUR_SPILL)
-    shape_of_any_day = shares(days.sum(axis=1, keepdims=True)).astype(np.float32)
-    days = (1 - DAY_SPILL) * days + DAY_SPILL * shape_of_any_day * days.sum(axis=2, keepdims=True)
-    return np.ascontiguousarray(days.reshape(len(pois), hours.SLOTS).T, np.float32)
+    return np.ascontiguousarray(chances_by_slot(pois.public_slots, pois.visitors, of_category).T, np.float32)
 
 
 @dataclass(frozen=True)
@@ -141,7 +136,7 @@ class Request:
         return np.isfinite(self.limits_km) | bool(self.filters) | (self.spans is not None)
 
     def km_from_home(self, row: Array, poi: Array) -> Array:
-        return km_between(self.spots[row], self.block.pois.point[poi])
+        return km_of_pairs(self.spots, row, self.block.pois.point, poi)
 
     def in_view(self, every_category: bool = False) -> tuple[Array, Array]:
         """Rows and POIs: the wanted favourites around each spot; the best of them, unless the request is narrow."""
@@ -154,9 +149,10 @@ class Request:
 
     def permitted(self, row: Array, poi: Array) -> Array:
         """Every list passes here: safety, rules, visits, dismissals, the wish, distance, time and the filters."""
-        keep = self.wish.wanted(self.block)[poi] & (lookup(self.ruled_out, row, poi) == 0)
+        keep = self.wish.wanted(self.block)[poi]
         if np.isfinite(self.limits_km).any():
             keep &= self.km_from_home(row, poi) <= self.limits_km[row]
+        keep[keep] = lookup(self.ruled_out, row[keep], poi[keep]) == 0
         if self.spans is not None:
             keep[keep] = self.block.pois.are_open(poi[keep], self.spans[row[keep]])
         for keeps in self.filters:

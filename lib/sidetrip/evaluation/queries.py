@@ -19,6 +19,8 @@ from sidetrip.signals.ranking import best_in_runs
 from sidetrip.tables.history import History
 
 DRAWS = 1 << 20
+WITHIN = 0.98
+"""The part of the radius in which spots are drawn, so that no rounding puts the visited POI out of reach."""
 
 
 def held_back_queries(history: History, users: DataFrame, km: float) -> DataFrame:
@@ -29,7 +31,7 @@ def held_back_queries(history: History, users: DataFrame, km: float) -> DataFram
     visits = history.grouped["later_visits"].join(users.select("user", "position"), "user", "inner")
     key = F.col("user").bitwiseXOR(F.col("poi"))
     reach, turn = (F.pmod(F.shiftright(key, bits), F.lit(DRAWS)) / DRAWS for bits in (0, 20))
-    degrees, angle = F.degrees(0.98 * km / EARTH_KM * F.sqrt(reach)), 2 * np.pi * turn
+    degrees, angle = F.degrees(WITHIN * km / EARTH_KM * F.sqrt(reach)), 2 * np.pi * turn
     spot = {"latitude": F.col("latitude") + degrees * F.sin(angle), "max_km": F.lit(float(km))}
     spot["longitude"] = F.col("longitude") + degrees * F.cos(angle) / F.cos(F.radians("latitude"))
     unstated = {name: F.lit(None).cast("string") for name in ("kind", "category")}

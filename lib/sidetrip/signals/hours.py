@@ -1,5 +1,7 @@
 """Histograms over the local hours of the day, and how they overlap and differ."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from sidetrip.arrays import Array, crosstab, shares
@@ -9,6 +11,7 @@ HOURS = 24
 SLOTS = 2 * HOURS
 """The hours of a weekday, then those of a weekend day."""
 PEAK_HOURS = 3
+LIKE_HOURS, LIKE_OTHER_DAY, LIKE_ANY_TIME = 2, 0.3, 0.02
 
 
 def slots_of(wall: Array) -> Array:
@@ -45,6 +48,14 @@ def shrunk(counts: Array, profile: Array, prior: float) -> Array:
 def smoothed(counts: Array, spill: float) -> Array:
     """Each hour gives `spill` of its count to each side, around the clock."""
     return (1 - 2 * spill) * counts + spill * (np.roll(counts, 1, axis=-1) + np.roll(counts, -1, axis=-1))
+
+
+def likeness(wanted: Sequence[int]) -> Array:
+    """By slot, from about 0 to 1: how much it is like the wanted slots, on average. None wanted means all."""
+    day, hour = np.divmod(np.arange(SLOTS), HOURS)
+    apart = np.abs((hour[:, None] - hour + HOURS // 2) % HOURS - HOURS // 2)
+    alike = np.exp(-((apart / LIKE_HOURS) ** 2) / 2) * np.where(day[:, None] == day, 1, LIKE_OTHER_DAY) + LIKE_ANY_TIME
+    return alike[list(wanted) or slice(None)].mean(axis=0)
 
 
 def best_hours(counts: Array) -> Array:

@@ -140,6 +140,7 @@ class ByPoi:
         yield counter("sizes", sizes | {"like a home": np.count_nonzero(homes & ~np.isin(keys, private))})
         yield counter("rows past local midnight", np.count_nonzero(wall % DAY))
         yield counter_of("kinds", kinds.to_numpy())
+        yield counter_of("visitors by kind", kinds.to_numpy(), visits.visitors * targets)
         yield counter_of("hours", visits.time // HOUR)
         yield counter_of("latest", np.array([visits.time.max(initial=0)]))
         yield counter_of("slots", slot, visits.count)

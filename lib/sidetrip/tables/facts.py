@@ -75,10 +75,14 @@ class Facts:
     """Which of `timestamps`, `times of day`, `categories`, `names` and `friendships` the input holds."""
     safety: Safety
     rules: Rules
+    kind_visitors: Mapping[str, float]
+    """The visitors of the POIs that may be recommended."""
     categories: int = 0
     allowed_categories: int = 0
     category_visitors: Mapping[str, Array] = field(default_factory=dict)
     """The visitors in each slot, for the largest categories."""
+    category_pois: Mapping[str, int] = field(default_factory=dict)
+    """Their POIs that may be recommended."""
 
     @property
     def now(self) -> int:

@@ -12,7 +12,7 @@ from pyspark.sql import functions as F
 from sidetrip.signals.geo import EARTH_KM, RADII_KM
 from sidetrip.tables.facts import Facts
 
-LEADING, FOLLOWING = 60, 120
+LEADING, FOLLOWING = 60, 400
 """The favourites of a patch over all its categories; and as many as a query sees, which a user's links seldom serve."""
 IN_VIEW = ("in_view_km", "follows_km", "leads_km")
 """How far off a POI is offered for its category, as one of the `FOLLOWING`, and as one of the `LEADING`."""

@@ -120,6 +120,7 @@ def _facts(read: Read, by_poi: Read, of_users: Counts, cuts: tuple[int, ...]) ->
         has=frozenset(name for name, found in present.items() if found),
         safety=by_poi.step.safety,
         rules=by_poi.step.rules,
+        kind_visitors=counts["visitors by kind"],
     )
 
 
@@ -129,12 +130,13 @@ def _with_categories(facts: Facts, parts: DataFrame) -> tuple[Facts, pa.Table]:
     every = categories.categories(parts)
     largest = every.orderBy(F.desc("pois"), "category").limit(MOST_CATEGORIES).toArrow()
     profiles = crosstab(owners(largest, "slot"), flat(largest, "slot"), (len(largest), SLOTS), flat(largest, "share"))
-    visitors = profiles * column(largest, "visitors")[:, None]
+    names, visitors = largest["category"].to_pylist(), profiles * column(largest, "visitors")[:, None]
     return replace(
         facts,
         categories=len(largest) if len(largest) < MOST_CATEGORIES else every.count(),
         allowed_categories=int(np.count_nonzero(column(largest, "offered"))),
-        category_visitors=dict(zip(largest["category"].to_pylist(), visitors, strict=True)),
+        category_visitors=dict(zip(names, visitors, strict=True)),
+        category_pois=dict(zip(names, largest["offered"].to_pylist(), strict=True)),
     ), largest
 
 

@@ -46,20 +46,24 @@ class Examples:
     values: Array
     """Features by examples."""
 
+    @classmethod
+    def pooled(cls, parts: Sequence["Examples"]) -> "Examples":
+        firsts = np.cumsum([0, *(part.run.max(initial=-1) + 1 for part in parts)])
+        run = np.concatenate([part.run + first for part, first in zip(parts, firsts, strict=False)])
+        return cls(run, np.concatenate([part.chosen for part in parts]), np.hstack([part.values for part in parts]))
+
     def expected(self, scores: Array) -> tuple[Array, Array]:
         """Each example's chance, and how many of its user's choices that gives it."""
         chance = softmax(self.run, scores)
         return chance, np.bincount(self.run, self.chosen)[self.run] * chance
 
 
-def linear_weights(features: Sequence[Feature], examples: Examples, start: Mapping[str, float]) -> Array:
-    """One for each linear feature. They leave `start` only as far as the examples pull them."""
+def pulled_weights(prior: Array, logs: Array, examples: Examples) -> Array:
+    """One for each row of `logs`. They leave `prior` only as far as the examples pull them."""
     from scipy.optimize import minimize
 
-    prior = np.array([start.get(feature.name, 0) for feature in features if feature.is_linear], float)
     if not examples.chosen.any():
         return prior
-    logs = logs_of(features, examples.values).astype(float)
     spread = logs.std(axis=1) + 1e-3
     standard, first = (logs - logs.mean(axis=1)[:, None]) / spread[:, None], weighted_sum(prior, logs)
 
@@ -69,6 +73,12 @@ def linear_weights(features: Sequence[Feature], examples: Examples, start: Mappi
         return LINEAR_PENALTY * np.square(change).sum() / 2 - np.log(chance[examples.chosen] + 1e-300).sum(), gradient
 
     return prior + minimize(loss, 0 * prior, jac=True, method="L-BFGS-B", options={"maxiter": 30}).x / spread
+
+
+def linear_weights(features: Sequence[Feature], examples: Examples, start: Mapping[str, float]) -> Array:
+    """One for each linear feature."""
+    prior = np.array([start.get(feature.name, 0) for feature in features if feature.is_linear], float)
+    return pulled_weights(prior, logs_of(features, examples.values).astype(float), examples)
 
 
 def _boosted(examples: Examples, start: Array, trees: int, seed: int) -> Trees:

@@ -20,6 +20,7 @@ from sidetrip.models.ranker.candidates import candidates
 from sidetrip.models.ranker.features import Feature, features_of, values_of
 from sidetrip.models.ranker.learning import Examples, Learnt, softmax
 from sidetrip.models.ranker.links import Links
+from sidetrip.models.ranker.occasion import Occasion
 from sidetrip.models.ranker.profiles import Profiles
 from sidetrip.models.ranker.reasons import reasons
 from sidetrip.models.ranker.signals import ALPHA, Evidence, Group
@@ -130,14 +131,20 @@ class Ranker(Model):
         ready._learnt = history.once(self.model_dump_json(exclude={"discovery"}), lambda: self._learn(history))
         return ready
 
-    def score(self, request: Request) -> Scores:
+    def learnt_scores(self, request: Request) -> tuple[Evidence, Array]:
+        """The candidates, and the log of their odds by the trained model alone."""
         learnt, evidence = self._learnt, self._evidence(request)
         assert learnt is not None
-        if not len(evidence.row):
+        return evidence, learnt.scores(values_of(learnt.features, evidence)) if len(evidence.row) else np.zeros(0)
+
+    def score(self, request: Request) -> Scores:
+        evidence, scores = self.learnt_scores(request)
+        if not len(scores):
             return Scores.none()
-        scores = learnt.scores(values_of(learnt.features, evidence))
-        scores -= _distance_for_newcomers(evidence)
         if request.is_at_home:  # whoever asks at another spot may well want its sights
             scores -= self.discovery * np.log1p(_fame(evidence))
-        explain = partial(reasons, evidence, {feature.group for feature in learnt.features})
+        elif request.is_personal:
+            scores = Occasion(evidence.profiles, evidence.pairs).scores(scores)
+        scores -= _distance_for_newcomers(evidence)
+        explain = partial(reasons, evidence, {feature.group for feature in self.features(request.block.facts)})
         return Scores(evidence.row, evidence.poi, softmax(evidence.row, scores), explain)

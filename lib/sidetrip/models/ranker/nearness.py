@@ -86,3 +86,19 @@ def nearness(own_start: Array, own: Array, weights: Array, start: Array, points:
             _add_kernel(pull_near, weight / near[point], to_theirs, PULL_NEAR)
             _add_kernel(pull_far, weight / far[point], to_theirs, PULL_FAR)
     return found
+
+
+@compiled
+def within_reach(start: Array, points: Array, other_start: Array, others: Array, weights: Array, km: float) -> Array:
+    """For each point, the weights of its row's `others`, each counted by its nearness at the scale of `km`."""
+    sums, gaps = np.zeros(len(points), np.float32), np.empty(len(points), np.float32)
+    for row in range(len(start) - 1):
+        first, last = start[row], start[row + 1]
+        if first == last:
+            continue
+        here = _in_km(points[first:last], points[first])
+        there, squared = _in_km(others[other_start[row] : other_start[row + 1]], points[first]), gaps[first:last]
+        for other in range(there.shape[1]):
+            _squared_km(there, other, here, squared)
+            _add_kernel(sums[first:last], weights[other_start[row] + other], squared, np.float32(km**2))
+    return sums

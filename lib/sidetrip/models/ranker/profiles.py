@@ -3,8 +3,9 @@
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from sidetrip.arrays import Array, column, refilled, row_shares
+from sidetrip.arrays import Array, cells_of, column, refilled, row_shares
 from sidetrip.blocks.block import Block
 from sidetrip.blocks.request import Request
 from sidetrip.models.ranker.links import Own
@@ -32,11 +33,19 @@ class Profiles:
     def __init__(self, request: Request) -> None:
         self.request, self.block = request, request.block
         self.checkins = self.block.checkins_of(request.users)
-        self._shape = (len(request.users), len(self.block.pois))
-        self.recent = self.checkins.matrix(self._shape, recency(self.checkins.time, self.block.now))
+        self._cells, self._cell = cells_of(
+            self.checkins.user, self.checkins.poi, (len(request.users), len(self.block.pois))
+        )
+        self.recency = recency(self.checkins.time, self.block.now)
+        """By check-in."""
+        self.recent = self.summed(self.recency)
         """Rows by POIs: the visits, each fading with its age."""
         self.sizes = np.diff(self.recent.indptr)
-        self._points = self.block.cached("blurred points", lambda: _blurred_points(self.block))
+        self.points = self.block.cached("blurred points", lambda: _blurred_points(self.block))
+
+    def summed(self, values: Array) -> csr_array:
+        """Rows by POIs: the sums of a value for each check-in."""
+        return refilled(self._cells, np.bincount(self._cell, values, self._cells.nnz))
 
     def weighted(self, *weights: Array) -> Own:
         values = np.column_stack(weights).astype(np.float32)
@@ -60,7 +69,7 @@ class Profiles:
     def last(self) -> Array:
         """Where each user last checked in, or else their area."""
         last = self.area.copy()
-        last[self.checkins.user] = self._points[self.checkins.poi]
+        last[self.checkins.user] = self.points[self.checkins.poi]
         return last
 
     @cached_property
@@ -70,5 +79,5 @@ class Profiles:
         telling = np.sqrt(self.recent.data / self.block.pois.visitors[self.recent.indices])
         weights, empty = row_shares(refilled(self.recent, telling)).data, self.sizes == 0
         at = self.recent.indptr[:-1][empty]
-        points = np.insert(self._points[self.recent.indices], at, self.area[empty], axis=0)
+        points = np.insert(self.points[self.recent.indices], at, self.area[empty], axis=0)
         return np.cumsum(np.append(0, np.maximum(self.sizes, 1))), points, np.insert(weights, at, 1).astype(np.float32)

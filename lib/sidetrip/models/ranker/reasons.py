@@ -61,7 +61,7 @@ def _tellable(evidence: Evidence) -> Array:
     own, checkins = profiles.recent, profiles.checkins
     age = (block.now - checkins.time) / DAY
     points = np.where(age <= LATELY_DAYS, REGULAR_VISITS, checkins.count * (age <= REGULAR_DAYS))
-    familiar = checkins.matrix(own.shape, points + 1e-9).data >= REGULAR_VISITS
+    familiar = profiles.summed(points).data >= REGULAR_VISITS
     destination = block.cached("destinations", lambda: block.pois.allowed & np.isin(block.pois["kind"], DESTINATIONS))
     return familiar & destination[own.indices]
 

@@ -24,9 +24,8 @@ from sidetrip.models.ranker.links import SUMS, Links
 from sidetrip.models.ranker.profiles import Profiles
 from sidetrip.models.ranker.votes import votes
 from sidetrip.signals import hours
-from sidetrip.signals.compiled import compiled
-from sidetrip.signals.geo import km_between
 from sidetrip.signals.npmi import npmi
+from sidetrip.signals.pairs import km_of_pairs, overlap_of_pairs
 from sidetrip.signals.ranking import pointers
 
 Group = Literal["people", "friends", "place", "trend", "standing", "category", "hours", "alpha", "npmi"]
@@ -51,18 +50,6 @@ def _positive_npmi(block: Block, links: Links) -> csr_array:
 def _smooth_hours(block: Block, counts: Array) -> Array:
     profile = block.facts.hour_profile.astype(np.float32)
     return hours.shrunk(hours.smoothed(counts.astype(np.float32), HOUR_SPILL), profile, HOUR_PRIOR)
-
-
-@compiled
-def _overlap_of_pairs(one: Array, rows: Array, other: Array, other_rows: Array) -> Array:
-    """`hours.overlap(one[rows], other[other_rows])`, without those two large arrays."""
-    areas = np.zeros(len(rows), np.float32)
-    for pair in range(len(rows)):
-        mine, theirs, area = one[rows[pair]], other[other_rows[pair]], np.float32(0)
-        for hour in range(len(mine)):
-            area += min(mine[hour], theirs[hour])
-        areas[pair] = area
-    return areas
 
 
 @dataclass
@@ -112,7 +99,7 @@ class Evidence:
         near = nearness.nearness(*profiles.haunts, pointers(self.row, len(profiles.sizes)), points, visitors)
         found = {"km_nearest": self.pairs.km_nearest} | dict(zip(nearness.NAMES, near, strict=True))
         starts = {"km_last": profiles.last, "km_area": profiles.area}
-        return found | {name: km_between(start[self.row], points) for name, start in starts.items()}
+        return found | {name: km_of_pairs(start, self.row, pois.point, self.poi) for name, start in starts.items()}
 
     def _trend(self) -> Signals:
         return {name: self.block.pois[name][self.poi] for name in ("new_season", "new_days", "steadiness")}
@@ -133,4 +120,4 @@ class Evidence:
         of_pois = block.cached("smooth hours", lambda: _smooth_hours(block, block.pois.hours[block.pois.allowed]))
         number = block.cached("allowed numbers", lambda: np.cumsum(block.pois.allowed) - 1)
         of_users = _smooth_hours(block, block.hours_of(self.request.users))
-        return {"hour_overlap": _overlap_of_pairs(of_users, self.row, of_pois, number[self.poi])}
+        return {"hour_overlap": overlap_of_pairs(of_users, self.row, of_pois, number[self.poi])}

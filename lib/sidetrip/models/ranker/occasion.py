@@ -1,0 +1,104 @@
+"""What a query at a spot adds to the ranker: where this user goes at such an hour, and for what.
+
+The ranker learns which POIs of a whole region a user will find. Within a few streets and at one hour, the choice turns
+more on habit and on what is next door. So a linear model of fixed weights joins the ranker's score to these signals.
+"""
+
+import json
+from functools import cache, cached_property
+from importlib.resources import files
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from sidetrip.arrays import Array, crosstab, refilled, row_of
+from sidetrip.blocks.block import Block
+from sidetrip.models.ranker.candidates import Pairs
+from sidetrip.models.ranker.nearness import within_reach
+from sidetrip.models.ranker.profiles import Profiles
+from sidetrip.models.ranker.signals import Signals
+from sidetrip.signals import hours
+from sidetrip.signals.ranking import pointers
+
+WEIGHTS_FILE = files(__package__) / "occasion.json"
+REGULAR = 0.6
+"""A POI's check-ins are divided by their number to this power, so that the tenth says less than the first."""
+NEXT_DOOR_KM, STRANGE_KM = 0.2, 2
+UNSEEN_VISITORS, TIE_VISITORS, RAREST_CATEGORY = 20, 10, 1e-4
+FLOORS = {"kind": 8, "category": 100, "at_hand": 0.0015, "ties": 0.03, "strangeness": 0.05}
+"""Added before the log. A signal far under its floor has no say, as with a user who is new to the place."""
+
+
+@cache
+def built_in_weights() -> dict[str, float]:
+    return json.loads(WEIGHTS_FILE.read_text())
+
+
+def _everyones_taste(block: Block) -> Signals:
+    """By POI: its kind's and its category's share of all visitors, and how well its category's POIs are visited."""
+    facts, pois = block.facts, block.pois
+    all_visitors, categories = sum(facts.kind_visitors.values()), (*pois.categories, "")
+    of_kind = np.array([facts.kind_visitors.get(name, 0) for name in pois.kinds])
+    of_category = np.array([np.sum(facts.category_visitors.get(name, 0)) for name in categories])
+    offered = np.array([facts.category_pois.get(name, 0) for name in categories])
+    return {
+        "kind": (of_kind / all_visitors)[pois.kind],
+        "category": (of_category / all_visitors + RAREST_CATEGORY)[pois.category],
+        "turnout": ((of_category * facts.offered_pois / all_visitors + 1) / (offered + 1))[pois.category],
+    }
+
+
+class Occasion:
+    """Of a request that has users."""
+
+    def __init__(self, profiles: Profiles, pairs: Pairs) -> None:
+        self.profiles, self.pairs, self.request, self.block = profiles, pairs, profiles.request, profiles.block
+        self.row, self.poi, self.rows = pairs.row, pairs.poi, len(profiles.sizes)
+        self.visitors = self.block.pois.visitors[self.poi].astype(np.float32)
+
+    @cached_property
+    def habits(self) -> csr_array:
+        """Rows by POIs: the user's visits, each fading with its age and with its distance from the hour asked for."""
+        profiles, checkins = self.profiles, self.profiles.checkins
+        by_slot = hours.likeness(self.request.wish.slots)
+        likeness = np.append(by_slot, by_slot.mean())[checkins.slot]  # the last is for a check-in without a time of day
+        visits = profiles.summed(profiles.recency * likeness)
+        return refilled(visits, visits.data / profiles.summed(checkins.count).data ** REGULAR)
+
+    def _taste(self) -> Signals:
+        """The user's habits of the candidate's kind, and their POIs of its category, each against everyone's."""
+        pois, own_row, own = self.block.pois, row_of(self.habits), self.habits.indices
+        usual = self.block.cached("everyone's taste", lambda: _everyones_taste(self.block))
+        of_kind = crosstab(own_row, pois.kind[own], (self.rows, len(pois.kinds)), self.habits.data)
+        of_category = crosstab(own_row, pois.category[own], (self.rows, len(pois.categories) + 1))
+        return {
+            "kind": of_kind[self.row, pois.kind[self.poi]] / usual["kind"][self.poi],
+            "category": of_category[self.row, pois.category[self.poi]] / usual["category"][self.poi],
+            "turnout": usual["turnout"][self.poi],
+        }
+
+    def _at_hand(self) -> Array:
+        """The user's habits next door to the candidate, over the visitors of the candidates there."""
+        candidates = pointers(self.row, self.rows), self.block.pois.point[self.poi]
+        own = self.habits.indptr.astype(np.int64), self.profiles.points[self.habits.indices]
+        habits = within_reach(*candidates, *own, self.habits.data.astype(np.float32), NEXT_DOOR_KM)
+        return habits / (within_reach(*candidates, *candidates, self.visitors, NEXT_DOOR_KM) + UNSEEN_VISITORS)
+
+    def _ties(self) -> Array:
+        """The shared visitors with the user's POIs, like a cosine. As a share of the best, few would count as many."""
+        own = self.profiles.recent
+        lately = np.bincount(row_of(own), np.minimum(own.data, 1), self.rows)
+        return self.pairs.sums[:, 2] / np.sqrt((self.visitors + TIE_VISITORS) * (lately[self.row] + 1))
+
+    def signals(self, ranker: Array) -> Signals:
+        """By candidate, as the weights take them. `ranker` is its score."""
+        found = self._taste() | {"visitors": self.visitors, "at_hand": self._at_hand(), "ties": self._ties()}
+        found["strangeness"] = np.minimum(self.pairs.km_nearest, STRANGE_KM)
+        logs = {name: np.log(values + FLOORS.get(name, 0)) for name, values in found.items()}
+        fame = np.log(self.visitors * np.bincount(self.row)[self.row] / np.bincount(self.row, self.visitors)[self.row])
+        edge = (self.request.km_from_home(self.row, self.poi) / self.request.limits_km[self.row]) ** 2
+        return logs | {"ranker": ranker, "fame_afar": fame * logs["strangeness"], "edge": edge}
+
+    def scores(self, ranker: Array) -> Array:
+        weights = built_in_weights()
+        return np.sum([weights[name] * values for name, values in self.signals(ranker).items()], axis=0)
