@@ -32,7 +32,7 @@ from sidetrip.pipeline.pipeline import Pipeline
 from sidetrip.pipeline.preparation import Preparing
 from sidetrip.pipeline.requests import for_queries
 
-CUT_PERCENTS, WINDOW_PERCENT, QUERY_KM = (50, 60, 70, 80, 89), 10, 2
+CUT_PERCENTS, WINDOW_PERCENT, QUERY_KM = (45, 55, 65, 75, 85, 92), 20, 2
 NAMES = [*built_in_weights(), "timeliness"]
 ROWS = pa.schema({"query": pa.int64(), "poi": pa.int64(), "chosen": pa.bool_(), "values": pa.list_(pa.float64())})
 
@@ -52,7 +52,8 @@ def candidate_rows(pipeline: Pipeline, block: Block) -> Iterator[Named]:
 
 
 def examples_of(folder: Path, percent: int) -> Examples:
-    split = (percent, WINDOW_PERCENT, 100 - percent - WINDOW_PERCENT)
+    window = min(WINDOW_PERCENT, 99 - percent)
+    split = (percent, window, 100 - percent - window)
     config = Config().changed({"engine": "sail", "evaluate.shares": split})
     with config.engine_for() as engine:
         inputs = Inputs(engine, {"checkins": folder / "checkins.csv"}, config.input)

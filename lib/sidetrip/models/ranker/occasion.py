@@ -25,8 +25,14 @@ REGULAR = 0.6
 """A POI's check-ins are divided by their number to this power, so that the tenth says less than the first."""
 NEXT_DOOR_KM, STRANGE_KM = 0.2, 2
 UNSEEN_VISITORS, TIE_VISITORS, RAREST_CATEGORY = 20, 10, 1e-4
-FLOORS = {"kind": 8, "category": 100, "at_hand": 0.0015, "ties": 0.03, "strangeness": 0.05}
+FLOORS = {
+    **{"kind": 10, "kind_then": 8, "category": 100, "at_hand": 0.0001, "at_hand_then": 0.0015},
+    **{"ties": 0.03, "new_month": 1, "strangeness": 0.05},
+}
 """Added before the log. A signal far under its floor has no say, as with a user who is new to the place."""
+NEARER_FIRST = 0.25
+"""What a POI at the edge of the radius loses besides. The spots that the weights were fitted on tell nothing of the
+distance, and real ones do."""
 
 
 @cache
@@ -66,23 +72,30 @@ class Occasion:
         return refilled(visits, visits.data / profiles.summed(checkins.count).data ** REGULAR)
 
     def _taste(self) -> Signals:
-        """The user's habits of the candidate's kind, and their POIs of its category, each against everyone's."""
+        """The user's POIs of the candidate's kind and category, and their habits of that kind, against everyone's."""
         pois, own_row, own = self.block.pois, row_of(self.habits), self.habits.indices
         usual = self.block.cached("everyone's taste", lambda: _everyones_taste(self.block))
-        of_kind = crosstab(own_row, pois.kind[own], (self.rows, len(pois.kinds)), self.habits.data)
-        of_category = crosstab(own_row, pois.category[own], (self.rows, len(pois.categories) + 1))
+
+        def liking(name: str, group: Array, weights: Array | None = None) -> Array:
+            sums = crosstab(own_row, group[own], (self.rows, group.max() + 2), weights)  # the last is for no group
+            return sums[self.row, group[self.poi]] / usual[name][self.poi]
+
         return {
-            "kind": of_kind[self.row, pois.kind[self.poi]] / usual["kind"][self.poi],
-            "category": of_category[self.row, pois.category[self.poi]] / usual["category"][self.poi],
+            "kind": liking("kind", pois.kind),
+            "kind_then": liking("kind", pois.kind, self.habits.data),
+            "category": liking("category", pois.category),
             "turnout": usual["turnout"][self.poi],
         }
 
-    def _at_hand(self) -> Array:
-        """The user's habits next door to the candidate, over the visitors of the candidates there."""
+    def _at_hand(self) -> Signals:
+        """The user's haunts and habits next door to the candidate, over the visitors of the candidates there."""
         candidates = pointers(self.row, self.rows), self.block.pois.point[self.poi]
         own = self.habits.indptr.astype(np.int64), self.profiles.points[self.habits.indices]
-        habits = within_reach(*candidates, *own, self.habits.data.astype(np.float32), NEXT_DOOR_KM)
-        return habits / (within_reach(*candidates, *candidates, self.visitors, NEXT_DOOR_KM) + UNSEEN_VISITORS)
+        crowd = within_reach(*candidates, *candidates, self.visitors, NEXT_DOOR_KM) + UNSEEN_VISITORS
+        return {
+            "at_hand": within_reach(*candidates, *self.profiles.haunts, NEXT_DOOR_KM) / crowd,
+            "at_hand_then": within_reach(*candidates, *own, self.habits.data.astype(np.float32), NEXT_DOOR_KM) / crowd,
+        }
 
     def _ties(self) -> Array:
         """The shared visitors with the user's POIs, like a cosine. As a share of the best, few would count as many."""
@@ -92,7 +105,8 @@ class Occasion:
 
     def signals(self, ranker: Array) -> Signals:
         """By candidate, as the weights take them. `ranker` is its score."""
-        found = self._taste() | {"visitors": self.visitors, "at_hand": self._at_hand(), "ties": self._ties()}
+        found = self._taste() | self._at_hand() | {"ties": self._ties(), "visitors": self.visitors}
+        found["new_month"] = self.block.pois["new_month"][self.poi]
         found["strangeness"] = np.minimum(self.pairs.km_nearest, STRANGE_KM)
         logs = {name: np.log(values + FLOORS.get(name, 0)) for name, values in found.items()}
         fame = np.log(self.visitors * np.bincount(self.row)[self.row] / np.bincount(self.row, self.visitors)[self.row])
@@ -100,5 +114,5 @@ class Occasion:
         return logs | {"ranker": ranker, "fame_afar": fame * logs["strangeness"], "edge": edge}
 
     def scores(self, ranker: Array) -> Array:
-        weights = built_in_weights()
-        return np.sum([weights[name] * values for name, values in self.signals(ranker).items()], axis=0)
+        weights, signals = built_in_weights(), self.signals(ranker)
+        return sum((weights[name] * values for name, values in signals.items()), -NEARER_FIRST * signals["edge"])

@@ -33,9 +33,8 @@ class Profiles:
     def __init__(self, request: Request) -> None:
         self.request, self.block = request, request.block
         self.checkins = self.block.checkins_of(request.users)
-        self._cells, self._cell = cells_of(
-            self.checkins.user, self.checkins.poi, (len(request.users), len(self.block.pois))
-        )
+        shape = (len(request.users), len(self.block.pois))
+        self._cells, self._cell = cells_of(self.checkins.user, self.checkins.poi, shape)
         self.recency = recency(self.checkins.time, self.block.now)
         """By check-in."""
         self.recent = self.summed(self.recency)
