@@ -73,6 +73,13 @@ class Gathering:
     def _pois(self) -> DataFrame:
         return self.history.pois_by_moment.where(F.col("as_of").isin(*self.plan.moments))
 
+    @property
+    def _described(self) -> DataFrame:
+        """The POIs, with all the columns that a block gets."""
+        if self.reach.circles and "queries" in self.plan.extras:
+            return self._pois.join(self.history.circles, "poi", "left")
+        return self._pois
+
     def _to_all(self, rows: DataFrame) -> DataFrame:
         rows = to_every_block(self.history, self.plan, rows)
         return rows.where(F.col("as_of") == self.plan.as_of) if "as_of" in rows.columns else rows
@@ -123,10 +130,10 @@ class Gathering:
 
     def _all_offered(self) -> DataFrame:
         """Every POI that may be recommended, for every block, and the others that its users have visited."""
-        pois = unseen = self._pois.withColumns(dict.fromkeys(IN_VIEW, F.lit(0.0)))
+        pois = unseen = self._described.withColumns(dict.fromkeys(IN_VIEW, F.lit(0.0)))
         if self.reach.favourites:
             in_view = self.history.favourites(self._pois).groupBy("as_of", "poi").agg(*_widest())
-            pois = self._pois.join(F.broadcast(in_view), ["as_of", "poi"], "left").fillna(0.0, list(IN_VIEW))
+            pois = self._described.join(F.broadcast(in_view), ["as_of", "poi"], "left").fillna(0.0, list(IN_VIEW))
         if self._whole:
             return self._to_all(pois)
         return union(
@@ -149,7 +156,7 @@ class Gathering:
         wanted = [rows.select("block", "poi").withColumns(dict.fromkeys(IN_VIEW, F.lit(0.0))) for rows in wanted]
         if reach.favourites:
             wanted.append(self._around(self.history.favourites(self._pois), RADII_KM).select("block", "poi", *IN_VIEW))
-        return self._join(union(*wanted).groupBy("block", "poi").agg(*_widest()), self._pois, "poi")
+        return self._join(union(*wanted).groupBy("block", "poi").agg(*_widest()), self._described, "poi")
 
     def _poi_rows(self, tables: dict[str, DataFrame], others: DataFrame | None) -> DataFrame:
         """Where all that may be recommended fit into a block, sending them is cheaper than finding the wanted."""

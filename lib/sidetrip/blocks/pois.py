@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from sidetrip.arrays import Array, coded, column, matrix_of
 from sidetrip.signals import opening
+from sidetrip.signals.circles import CIRCLES
 from sidetrip.signals.geo import unit_vectors
 from sidetrip.signals.hours import HOURS, SLOTS
 
@@ -51,6 +52,12 @@ class Pois:
     def public_slots(self) -> Array:
         """The share of visitors in each slot. See `Reach.slots`."""
         return matrix_of(self.rows, "public_slots", SLOTS)
+
+    @cached_property
+    def circles(self) -> tuple[Array, Array, Array]:
+        """The `region`, `pull` and `audience`: all 0 for a POI without circles. See `Reach.circles`."""
+        pull, audience = (matrix_of(self.rows, name, CIRCLES) for name in ("pull", "audience"))
+        return self.rows["region"].fill_null(0).to_numpy(), pull, audience
 
     @cached_property
     def _opening_hours(self) -> tuple[Array, list[str]]:

@@ -14,6 +14,8 @@ class Reach:
     """This many of the strongest links from each of a user's POIs, and the POIs that they lead to."""
     favourites: bool = False
     """The favourites in view from a user's area."""
+    circles: bool = False
+    """Each POI's circles, if there are queries."""
     alpha: int = 0
     """The visits of all who share this many POIs with a user; 0 for nobody's."""
     seldom: bool = False

@@ -16,7 +16,7 @@ from sidetrip.engine.ranges import Budget
 from sidetrip.engine.workspace import Workspace
 from sidetrip.errors import InputError
 from sidetrip.signals.hours import HOUR, SLOTS, counted
-from sidetrip.tables import affinity, categories, covisits, favourites, friends, neighbours, pois
+from sidetrip.tables import affinity, categories, circles, covisits, favourites, friends, neighbours, pois
 from sidetrip.tables.facts import Facts, Histogram, training_cuts
 from sidetrip.tables.reading import Read, batches_of, grouped
 from sidetrip.tables.users import USERS, ByUser
@@ -84,6 +84,10 @@ class History:
     def seldom_together(self) -> DataFrame:
         visitors, most = self.grouped["visitors"], self.limits.poi_visitors
         return self.work.stage(covisits.seldom_together(visitors, self.users, self.facts, self.budget, most))
+
+    @cached_property
+    def circles(self) -> DataFrame:
+        return self.work.stage(circles.circles(self.grouped["visitors"], self.read.step.partitions))
 
     @cached_property
     def friends(self) -> DataFrame:

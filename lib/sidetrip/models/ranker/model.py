@@ -74,7 +74,7 @@ class Ranker(Model):
 
     def reach(self) -> Reach:
         alpha, friends = ALPHA * ("alpha" in self.signals), "friends" in self.signals
-        return Reach(links=self.links, favourites=True, alpha=alpha, friends=friends)
+        return Reach(links=self.links, favourites=True, circles=True, alpha=alpha, friends=friends)
 
     def check(self) -> None:
         try:

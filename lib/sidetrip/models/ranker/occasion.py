@@ -11,23 +11,24 @@ from importlib.resources import files
 import numpy as np
 from scipy.sparse import csr_array
 
-from sidetrip.arrays import Array, crosstab, refilled, row_of
+from sidetrip.arrays import Array, crosstab, numbered, positions, refilled, row_of, sparse
 from sidetrip.blocks.block import Block
 from sidetrip.models.ranker.candidates import Pairs
 from sidetrip.models.ranker.nearness import within_reach
 from sidetrip.models.ranker.profiles import Profiles
 from sidetrip.models.ranker.signals import Signals
 from sidetrip.signals import hours
+from sidetrip.signals.circles import unit_length
 from sidetrip.signals.ranking import pointers
 
 WEIGHTS_FILE = files(__package__) / "occasion.json"
 REGULAR = 0.6
 """A POI's check-ins are divided by their number to this power, so that the tenth says less than the first."""
-NEXT_DOOR_KM, STRANGE_KM = 0.2, 2
+SAME_DOOR_KM, NEXT_DOOR_KM, STRANGE_KM = 0.05, 0.2, 2
 UNSEEN_VISITORS, TIE_VISITORS, RAREST_CATEGORY = 20, 10, 1e-4
 FLOORS = {
     **{"kind": 10, "kind_then": 8, "category": 100, "at_hand": 0.0001, "at_hand_then": 0.0015},
-    **{"ties": 0.03, "new_month": 1, "strangeness": 0.05},
+    **{"ties": 0.03, "new_month": 1},
 }
 """Added before the log. A signal far under its floor has no say, as with a user who is new to the place."""
 NEARER_FIRST = 0.25
@@ -103,15 +104,33 @@ class Occasion:
         lately = np.bincount(row_of(own), np.minimum(own.data, 1), self.rows)
         return self.pairs.sums[:, 2] / np.sqrt((self.visitors + TIE_VISITORS) * (lately[self.row] + 1))
 
+    def _circles(self) -> Signals:
+        """How far the candidate's visitors are of the user's circles, and how far they are all of one."""
+        (region, pull, audience), own = self.block.pois.circles, self.profiles.recent
+        regions = int(region.max()) + 1  # the circles of one region mean nothing in another
+        lives, life = numbered(row_of(own) * regions + region[own.indices])
+        of_users = unit_length(sparse(life, own.indices, (len(lives) + 1, len(pull))) @ pull).astype(np.float32)
+        mine, theirs = (
+            of_users[positions(lives, self.row.astype(np.int64) * regions + region[self.poi])],
+            audience[self.poi],
+        )
+        return {
+            "circles": np.einsum("pc,pc->p", mine, theirs),
+            "clique": np.einsum("pc,pc->p", theirs, theirs) * mine.any(axis=1),
+        }
+
+    def _fame_afar(self) -> Array:
+        """Visitors count for more where the user has no place nearby."""
+        usual = np.bincount(self.row, self.visitors)[self.row] / np.bincount(self.row)[self.row]
+        return np.log(self.visitors / usual) * np.log(np.minimum(self.pairs.km_nearest, STRANGE_KM) + SAME_DOOR_KM)
+
     def signals(self, ranker: Array) -> Signals:
         """By candidate, as the weights take them. `ranker` is its score."""
-        found = self._taste() | self._at_hand() | {"ties": self._ties(), "visitors": self.visitors}
-        found["new_month"] = self.block.pois["new_month"][self.poi]
-        found["strangeness"] = np.minimum(self.pairs.km_nearest, STRANGE_KM)
-        logs = {name: np.log(values + FLOORS.get(name, 0)) for name, values in found.items()}
-        fame = np.log(self.visitors * np.bincount(self.row)[self.row] / np.bincount(self.row, self.visitors)[self.row])
+        amounts = self._taste() | self._at_hand() | {"ties": self._ties(), "visitors": self.visitors}
+        amounts["new_month"] = self.block.pois["new_month"][self.poi]
+        logs = {name: np.log(values + FLOORS.get(name, 0)) for name, values in amounts.items()}
         edge = (self.request.km_from_home(self.row, self.poi) / self.request.limits_km[self.row]) ** 2
-        return logs | {"ranker": ranker, "fame_afar": fame * logs["strangeness"], "edge": edge}
+        return logs | self._circles() | {"ranker": ranker, "fame_afar": self._fame_afar(), "edge": edge}
 
     def scores(self, ranker: Array) -> Array:
         weights, signals = built_in_weights(), self.signals(ranker)
