@@ -11,7 +11,7 @@ from importlib.resources import files
 import numpy as np
 from scipy.sparse import csr_array
 
-from sidetrip.arrays import Array, crosstab, numbered, positions, refilled, row_of, sparse
+from sidetrip.arrays import Array, lookup, numbered, positions, refilled, row_of, sparse
 from sidetrip.blocks.block import Block
 from sidetrip.models.ranker.candidates import Pairs
 from sidetrip.models.ranker.nearness import within_reach
@@ -78,8 +78,8 @@ class Occasion:
         usual = self.block.cached("everyone's taste", lambda: _everyones_taste(self.block))
 
         def liking(name: str, group: Array, weights: Array | None = None) -> Array:
-            sums = crosstab(own_row, group[own], (self.rows, group.max() + 2), weights)  # the last is for no group
-            return sums[self.row, group[self.poi]] / usual[name][self.poi]
+            sums = sparse(own_row, group[own], (self.rows, group.max() + 2), weights)  # the last is for no group
+            return lookup(sums, self.row, group[self.poi]) / usual[name][self.poi]
 
         return {
             "kind": liking("kind", pois.kind),
@@ -108,12 +108,10 @@ class Occasion:
         """How far the candidate's visitors are of the user's circles, and how far they are all of one."""
         (region, pull, audience), own = self.block.pois.circles, self.profiles.recent
         regions = int(region.max()) + 1  # the circles of one region mean nothing in another
-        lives, life = numbered(row_of(own) * regions + region[own.indices])
-        of_users = unit_length(sparse(life, own.indices, (len(lives) + 1, len(pull))) @ pull).astype(np.float32)
-        mine, theirs = (
-            of_users[positions(lives, self.row.astype(np.int64) * regions + region[self.poi])],
-            audience[self.poi],
-        )
+        users_in_regions, number = numbered(row_of(own) * regions + region[own.indices])
+        visited = sparse(number, own.indices, (len(users_in_regions) + 1, len(pull)))  # the last is for a stranger
+        asking = positions(users_in_regions, self.row.astype(np.int64) * regions + region[self.poi])
+        mine, theirs = unit_length(visited @ pull).astype(np.float32)[asking], audience[self.poi]
         return {
             "circles": np.einsum("pc,pc->p", mine, theirs),
             "clique": np.einsum("pc,pc->p", theirs, theirs) * mine.any(axis=1),
