@@ -42,7 +42,7 @@ def candidate_rows(pipeline: Pipeline, block: Block) -> Iterator[Named]:
         if not request.is_personal:
             continue
         evidence, scores = pipeline.model.learnt_scores(request)
-        signals = Occasion(evidence.profiles, evidence.pairs).signals(scores)
+        signals = Occasion(evidence).signals(scores)
         signals["timeliness"] = np.log(request.wish.timeliness(block)[evidence.poi])
         poi, values = block.pois.key[evidence.poi], np.column_stack([signals[name] for name in NAMES])
         query, visited = (column(asked, name)[evidence.row] for name in ("key", "poi"))

@@ -48,6 +48,9 @@ class Checkins:
     def __getitem__(self, rows: Array) -> "Checkins":
         return Checkins(*(values[rows] for values in vars(self).values()))
 
+    def hours(self, users: int) -> Array:
+        return folded(counted(self.user, self.slot, self.count, users))
+
     def matrix(self, shape: tuple[int, int], values: Array | None = None) -> csr_array:
         return sparse(self.user, self.poi, shape, self.count.astype(float) if values is None else values)
 
@@ -119,8 +122,7 @@ class Block:
 
     def hours_of(self, users: Array) -> Array:
         """Their check-ins in each local hour."""
-        own = self.checkins_of(users)
-        return folded(counted(own.user, own.slot, own.count, len(users)))
+        return self.checkins_of(users).hours(len(users))
 
     def own_pois(self, name: str) -> csr_array:
         """Users by POIs: 1 for each in an array of the own users' rows, `earlier` or `truth`."""

@@ -42,6 +42,9 @@ class Pois:
         """-1 for a POI that the block does not hold."""
         return self._index.get_indexer(keys)
 
+    def points_of(self, pois: Array) -> Array:
+        return self.point.take(pois, axis=0)  # several times as fast as indexing
+
     @cached_property
     def by_popularity(self) -> Array:
         """The POIs that may be recommended, the most visited first."""

@@ -1,8 +1,9 @@
 """What is asked of a model: lists for some users, or for nobody, from a spot, and perhaps of a kind or for a time."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -91,6 +92,8 @@ class Request:
     """Rows by start and end, in local minutes since 1970: when a POI must be open."""
     sink: float = 0
     """The share of its chance that a POI loses with each showing."""
+    of_rows: dict[str, Any] = field(default_factory=dict)
+    """What depends on the users and spots alone. The requests for their shelves share it."""
 
     @classmethod
     def at_home(cls, block: Block, users: Array, pool: int, max_km: float | None = None) -> "Request":
@@ -102,7 +105,7 @@ class Request:
 
     def __getitem__(self, rows: Array) -> "Request":
         own = {name: getattr(self, name) for name in ("users", "keys", "spots", "limits_km", "spans")}
-        return replace(self, **{name: values[rows] for name, values in own.items() if values is not None})
+        return replace(self, of_rows={}, **{name: values[rows] for name, values in own.items() if values is not None})
 
     @property
     def is_personal(self) -> bool:
@@ -152,7 +155,7 @@ class Request:
         keep = self.wish.wanted(self.block)[poi]
         if np.isfinite(self.limits_km).any():
             keep &= self.km_from_home(row, poi) <= self.limits_km[row]
-        keep[keep] = lookup(self.ruled_out, row[keep], poi[keep]) == 0
+        keep &= lookup(self.ruled_out, row, poi) == 0
         if self.spans is not None:
             keep[keep] = self.block.pois.are_open(poi[keep], self.spans[row[keep]])
         for keeps in self.filters:

@@ -63,13 +63,27 @@ def _add_links(own: Own, links: Links, row: int, sums: Array, found: Array) -> i
     return reached
 
 
+class Bounds(NamedTuple):
+    """By row: a spot, and the longest chord from it that is worth following. By POI: its point."""
+
+    spots: Array
+    chords: Array
+    points: Array
+
+
+@compiled
+def _is_within(bounds: Bounds, row: int, poi: int) -> bool:
+    spot, point = bounds.spots[row], bounds.points[poi]
+    return (spot[0] - point[0]) ** 2 + (spot[1] - point[1]) ** 2 + (spot[2] - point[2]) ** 2 <= bounds.chords[row] ** 2
+
+
 @compiled
 def follow(
-    own: Own, links: Links, fit: Array, seen_start: Array, seen: Array, counts: Array
+    own: Own, links: Links, fit: Array, bounds: Bounds, seen_start: Array, seen: Array, counts: Array
 ) -> tuple[Array, Array, Array]:
     """Row, POI and `SUMS`: for the `counts` most promising POIs that links lead to, and for the `seen` ones.
 
-    `fit` weighs each POI's promise, and 0 rules it out. So does being the user's own.
+    `fit` weighs each POI's promise, and 0 rules it out. So does being the user's own, or out of `bounds`.
     """
     room, size = len(seen) + counts.sum(), len(fit) + 1
     rows, pois, values = np.empty(room, np.int32), np.empty(room, np.int32), np.empty((room, 3), np.float32)
@@ -78,9 +92,12 @@ def follow(
     for row, count in enumerate(counts):
         for poi in own.poi[own.start[row] : own.start[row + 1]]:
             settled_by[poi] = row
+        is_bounded = np.isfinite(bounds.chords[row])
         reached, choices, walk, recent = found[: _add_links(own, links, row, sums, found)], 0, 1e-30, 1e-30
         for place, poi in enumerate(reached):
             is_open = (poi >= 0) & (fit[poi] > 0) & (settled_by[poi] != row)
+            if is_bounded:
+                is_open &= _is_within(bounds, row, poi)
             open_[choices] = place
             choices, walk, recent = choices + is_open, walk + is_open * sums[poi, 0], recent + is_open * sums[poi, 1]
         for place, poi in enumerate(reached):

@@ -21,7 +21,6 @@ from sidetrip.models.ranker.features import Feature, features_of, values_of
 from sidetrip.models.ranker.learning import Examples, Learnt, softmax
 from sidetrip.models.ranker.links import Links
 from sidetrip.models.ranker.occasion import Occasion
-from sidetrip.models.ranker.profiles import Profiles
 from sidetrip.models.ranker.reasons import reasons
 from sidetrip.models.ranker.signals import ALPHA, Evidence, Group
 from sidetrip.tables.facts import Facts
@@ -89,9 +88,9 @@ class Ranker(Model):
         return features_of(usable or ["people"])
 
     def _evidence(self, request: Request) -> Evidence:
-        profiles, links = Profiles(request), Links.of(request.block, self.links)
+        links = Links.of(request.block, self.links)
         count = self.candidates if request.is_main else self.candidates // 3
-        return Evidence(profiles, links, candidates(profiles, links, count))
+        return Evidence(request, links, candidates(request, links, count))
 
     def _examples(self, block: Block) -> Iterator[pa.Table]:
         later = block.all_checkins[block.all_checkins.time >= block.now].matrix(block.shape)
@@ -99,10 +98,10 @@ class Ranker(Model):
         for users in block.chunks(teachers, self.reach()):
             every = self._evidence(Request.at_home(block, users, self.candidates))
             chosen = lookup(later, users[every.row], every.poi) > 0
-            teaching = np.isin(every.row, every.row[chosen])
-            if not teaching.any():
+            teaching = np.flatnonzero(np.isin(every.row, every.row[chosen]))
+            if not len(teaching):
                 continue
-            evidence, chosen = Evidence(every.profiles, every.links, every.pairs[teaching]), chosen[teaching]
+            evidence, chosen = Evidence(every.request, every.links, every.pairs.take(teaching)), chosen[teaching]
             user, poi = block.user_keys[users][evidence.row], block.pois.key[evidence.poi]
             kept = chosen | (fraction(scrambled(scrambled(user, block.now) ^ poi, self.seed)) < NEGATIVE_SHARE)
             values = rows_as_lists(values_of(self.features(block.facts), evidence).T[kept])
@@ -144,7 +143,7 @@ class Ranker(Model):
         if request.is_at_home:  # whoever asks at another spot may well want its sights
             scores -= self.discovery * np.log1p(_fame(evidence))
         elif request.is_personal:
-            scores = Occasion(evidence.profiles, evidence.pairs).scores(scores)
+            scores = Occasion(evidence).scores(scores)
         scores -= _distance_for_newcomers(evidence)
         explain = partial(reasons, evidence, {feature.group for feature in self.features(request.block.facts)})
         return Scores(evidence.row, evidence.poi, softmax(evidence.row, scores), explain)

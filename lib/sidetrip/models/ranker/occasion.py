@@ -13,10 +13,8 @@ from scipy.sparse import csr_array
 
 from sidetrip.arrays import Array, lookup, numbered, positions, refilled, row_of, sparse
 from sidetrip.blocks.block import Block
-from sidetrip.models.ranker.candidates import Pairs
 from sidetrip.models.ranker.nearness import within_reach
-from sidetrip.models.ranker.profiles import Profiles
-from sidetrip.models.ranker.signals import Signals
+from sidetrip.models.ranker.signals import Evidence, Signals
 from sidetrip.signals import hours
 from sidetrip.signals.circles import unit_length
 from sidetrip.signals.ranking import pointers
@@ -58,9 +56,9 @@ def _everyones_taste(block: Block) -> Signals:
 class Occasion:
     """Of a request that has users."""
 
-    def __init__(self, profiles: Profiles, pairs: Pairs) -> None:
-        self.profiles, self.pairs, self.request, self.block = profiles, pairs, profiles.request, profiles.block
-        self.row, self.poi, self.rows = pairs.row, pairs.poi, len(profiles.sizes)
+    def __init__(self, evidence: Evidence) -> None:
+        self.request, self.profiles, self.pairs = evidence.request, evidence.profiles, evidence.pairs
+        self.block, self.row, self.poi, self.rows = evidence.block, evidence.row, evidence.poi, len(self.request.users)
         self.visitors = self.block.pois.visitors[self.poi].astype(np.float32)
 
     @cached_property
@@ -90,7 +88,7 @@ class Occasion:
 
     def _at_hand(self) -> Signals:
         """The user's haunts and habits next door to the candidate, over the visitors of the candidates there."""
-        candidates = pointers(self.row, self.rows), self.block.pois.point[self.poi]
+        candidates = pointers(self.row, self.rows), self.block.pois.points_of(self.poi)
         own = self.habits.indptr.astype(np.int64), self.profiles.points[self.habits.indices]
         crowd = within_reach(*candidates, *candidates, self.visitors, NEXT_DOOR_KM) + UNSEEN_VISITORS
         return {
@@ -111,7 +109,10 @@ class Occasion:
         users_in_regions, number = numbered(row_of(own) * regions + region[own.indices])
         visited = sparse(number, own.indices, (len(users_in_regions) + 1, len(pull)))  # the last is for a stranger
         asking = positions(users_in_regions, self.row.astype(np.int64) * regions + region[self.poi])
-        mine, theirs = unit_length(visited @ pull).astype(np.float32)[asking], audience[self.poi]
+        mine, theirs = (
+            unit_length(visited @ pull).astype(np.float32).take(asking, axis=0),
+            audience.take(self.poi, axis=0),
+        )
         return {
             "circles": np.einsum("pc,pc->p", mine, theirs),
             "clique": np.einsum("pc,pc->p", theirs, theirs) * mine.any(axis=1),

@@ -31,7 +31,8 @@ def _blurred_points(block: Block) -> Array:
 
 class Profiles:
     def __init__(self, request: Request) -> None:
-        self.request, self.block = request, request.block
+        self.block, self._users = request.block, request.users
+        self._spots_of_nobody = None if request.is_personal else request.spots
         self.checkins = self.block.checkins_of(request.users)
         shape = (len(request.users), len(self.block.pois))
         self._cells, self._cell = cells_of(self.checkins.user, self.checkins.poi, shape)
@@ -41,6 +42,12 @@ class Profiles:
         """Rows by POIs: the visits, each fading with its age."""
         self.sizes = np.diff(self.recent.indptr)
         self.points = self.block.cached("blurred points", lambda: _blurred_points(self.block))
+
+    @classmethod
+    def of(cls, request: Request) -> "Profiles":
+        if "profiles" not in request.of_rows:
+            request.of_rows["profiles"] = cls(request)
+        return request.of_rows["profiles"]
 
     def summed(self, values: Array) -> csr_array:
         """Rows by POIs: the sums of a value for each check-in."""
@@ -58,17 +65,21 @@ class Profiles:
         return self.weighted(np.ones(len(fresh)), fresh, np.sqrt(fresh / visitors))
 
     @cached_property
+    def hours(self) -> Array:
+        return self.checkins.hours(len(self.sizes))
+
+    @cached_property
     def area(self) -> Array:
-        if not self.request.is_personal:
-            return self.request.spots
-        about = self.block.about(self.request.users)
+        if self._spots_of_nobody is not None:
+            return self._spots_of_nobody
+        about = self.block.about(self._users)
         return unit_vectors(column(about, "latitude"), column(about, "longitude"))
 
     @cached_property
     def last(self) -> Array:
         """Where each user last checked in, or else their area."""
-        last = self.area.copy()
-        last[self.checkins.user] = self.points[self.checkins.poi]
+        last, latest = self.area.copy(), self.checkins[np.flatnonzero(np.diff(self.checkins.user, append=-1))]
+        last[latest.user] = self.points[latest.poi]
         return last
 
     @cached_property

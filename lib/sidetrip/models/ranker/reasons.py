@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -79,7 +79,8 @@ def _claims(evidence: Evidence, groups: set[Group], picks: Array) -> tuple[list[
         because = closest_tie(
             telling, evidence.links, by_chance, starts, poi, pois.visitors.astype(np.int64), pois.kind
         )
-        claims.append(Claim("because_you_went", 1.3 * (because >= 0), because, partial(_because, pois)))
+        say = evidence.block.cached("because", lambda: cache(partial(_because, pois)))
+        claims.append(Claim("because_you_went", 1.3 * (because >= 0), because, say))
         linked = evidence.pairs.sums[picks, 0] > 0
         claims.append(Claim("people_like_you", 0.4 * linked, linked, lambda _: "Visited by people who go where you go"))
     if "friends" in groups:

@@ -18,6 +18,7 @@ from sidetrip.arrays import (
     sparse,
 )
 from sidetrip.blocks.block import Block
+from sidetrip.blocks.request import Request
 from sidetrip.models.ranker import nearness
 from sidetrip.models.ranker.candidates import Pairs
 from sidetrip.models.ranker.links import SUMS, Links
@@ -54,12 +55,12 @@ def _smooth_hours(block: Block, counts: Array) -> Array:
 
 @dataclass
 class Evidence:
-    profiles: Profiles
+    request: Request
     links: Links
     pairs: Pairs
 
     def __post_init__(self) -> None:
-        self.request, self.block = self.profiles.request, self.profiles.block
+        self.profiles, self.block = Profiles.of(self.request), self.request.block
         self.row, self.poi = self.pairs.row, self.pairs.poi
 
     def of(self, group: Group) -> Signals:
@@ -95,7 +96,7 @@ class Evidence:
 
     def _place(self) -> Signals:
         profiles, pois = self.profiles, self.block.pois
-        points, visitors = pois.point[self.poi], pois.visitors[self.poi].astype(np.float32)
+        points, visitors = pois.points_of(self.poi), pois.visitors[self.poi].astype(np.float32)
         near = nearness.nearness(*profiles.haunts, pointers(self.row, len(profiles.sizes)), points, visitors)
         found = {"km_nearest": self.pairs.km_nearest} | dict(zip(nearness.NAMES, near, strict=True))
         starts = {"km_last": profiles.last, "km_area": profiles.area}
@@ -119,5 +120,5 @@ class Evidence:
         block = self.block
         of_pois = block.cached("smooth hours", lambda: _smooth_hours(block, block.pois.hours[block.pois.allowed]))
         number = block.cached("allowed numbers", lambda: np.cumsum(block.pois.allowed) - 1)
-        of_users = _smooth_hours(block, block.hours_of(self.request.users))
+        of_users = _smooth_hours(block, self.profiles.hours)
         return {"hour_overlap": overlap_of_pairs(of_users, self.row, of_pois, number[self.poi])}
