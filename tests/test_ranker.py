@@ -164,6 +164,22 @@ def test_reasons_are_true_and_mixed(job, rows, city):
             assert row.category in set(pois.category[list(own)])
 
 
+@pytest.mark.parametrize(
+    ("category", "words"),
+    [
+        ("Art Gallery", "an Art Gallery"),
+        ("General Store", "a General Store"),
+        ("Other Great Outdoors", "a place with many of the same visitors"),
+        ("General Entertainment", "a place with many of the same visitors"),
+    ],
+)
+def test_a_place_without_a_name_is_called_by_its_category_unless_that_is_a_catch_all(sail, category, words):
+    crowd = {f"u{number}": "famous" for number in range(20)}
+    rows = visits(**dict.fromkeys("abc", "own linked"), asker="own", **crowd).assign(category=category)
+    lists = Sidetrip(sail, rows).recommend(user_ids=["asker"]).recommendations.toPandas()
+    assert lists.set_index("poi_id").reason["linked"] == f"Because you went to {words}"
+
+
 def test_reasons_follow_the_signals_in_use(job):
     codes = job.recommend({"ranker.signals": ["place"]}).recommendations.toPandas().reason_code
     assert set(codes) == {"nearby", "popular"}

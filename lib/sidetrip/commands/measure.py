@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from sidetrip import columns
 from sidetrip.commands.recommend import Recommended
-from sidetrip.config.variants import Variant, experiment_in, variants_in
+from sidetrip.config.variants import Variant, experiment_in, plainest_first, variants_in
 from sidetrip.engine.counters import Counts
 from sidetrip.engine.frames import union
 from sidetrip.evaluation import pooling, realised
@@ -45,9 +45,7 @@ class Design:
         return frozenset(name for name, variant in self.variants.items() if variant.hidden)
 
     def rows(self, scope: str, nights: Sequence[pooling.Night]) -> Iterator[Row]:
-        # Variants are measured against a control group, or else against the run's own settings.
-        names = sorted(self.variants, key=lambda name: (name not in self.hidden, bool(self.variants[name].set)))
-        for row in pooling.rows_of(nights, names, self.hidden):
+        for row in pooling.rows_of(nights, list(plainest_first(self.variants)), self.hidden):
             named = {"pipeline": PREVIOUS, "metric": f"{scope}_{row['metric']}", "k": self.ks[row.get("variant")]}
             yield row | named | {"nights": len(nights)}
 

@@ -47,6 +47,11 @@ def with_the_rest(variants: Mapping[str, Variant]) -> dict[str, Variant]:
     return ordered
 
 
+def plainest_first(variants: Mapping[str, Variant]) -> dict[str, Variant]:
+    """The first is what the others are measured against: a control group, or else the run's own settings."""
+    return dict(sorted(variants.items(), key=lambda named: (not named[1].hidden, bool(named[1].set))))
+
+
 def variants_in(config: Mapping[str, Any]) -> dict[str, Variant]:
     """Of a run's stored settings, with the rest. Those of format 1 have none."""
     return with_the_rest({name: Variant(**stored) for name, stored in config.get("variants", {}).items()})

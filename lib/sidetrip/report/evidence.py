@@ -5,7 +5,7 @@ from enum import Enum
 from functools import cached_property
 from typing import Self
 
-from sidetrip.config.variants import Variant
+from sidetrip.config.variants import Variant, plainest_first
 from sidetrip.report.comparison import SIGNIFICANT, Row
 from sidetrip.report.glossary import day
 from sidetrip.report.records import Records, experiment_of, night_of, variants_of
@@ -70,8 +70,8 @@ class Evidence:
 
     @cached_property
     def variants(self) -> dict[str, Variant]:
-        """Those of the lists that were scored, which the run itself may have changed. The plainest come first."""
-        return dict(sorted(variants_of(self._scored).items(), key=lambda item: (not item[1].hidden, bool(item[1].set))))
+        """Those of the lists that were scored, which the run itself may have changed."""
+        return plainest_first(variants_of(self._scored))
 
     def is_about(self, run: Row) -> bool:
         """Whether a run splits its users as the scored lists did."""

@@ -23,6 +23,8 @@ LEAST_FRIENDS = 3  # fewer would tell the user where one person goes
 NEAR_KM = 3
 REPEAT_COST = 0.3
 """What a reason loses of its strength for each time that the list has given it."""
+CATCH_ALL = re.compile(r"(other|misc|general (?!store))\b", re.IGNORECASE)
+"""Nobody goes to "an Other Great Outdoors"."""
 
 
 @dataclass(frozen=True)
@@ -45,9 +47,9 @@ def _because(pois: Pois, poi: int) -> str:
     name, category = pois.rows["name"][poi].as_py(), pois.category[poi]
     if name:
         return f"Because you went to {name}"
-    if category < 0:
+    words = _plain_name(pois.categories[category]) if category >= 0 else ""
+    if not words or CATCH_ALL.match(words):
         return "Because you went to a place with many of the same visitors"
-    words = _plain_name(pois.categories[category])
     return f"Because you went to {'an' if words[:1].lower() in 'aeio' else 'a'} {words}"
 
 
