@@ -36,6 +36,8 @@ def test_km_of_pairs_takes_any_indices():
     one, other = on_the_equator(0, 3), on_the_equator(1, 10, 4000)
     rows, columns = np.array([[0], [1]]), np.array([[2, -1, 0], [1, 0, 0]])
     assert km_of_pairs(one, rows, other, columns) == pytest.approx(km_between(one[rows], other[columns]))
+    with pytest.raises(IndexError):
+        km_of_pairs(one, rows, other, columns + 1)
 
 
 def test_likeness_falls_with_the_hours_between_and_on_the_other_sort_of_day():

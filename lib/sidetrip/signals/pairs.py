@@ -18,8 +18,9 @@ def _chords(one: Array, rows: Array, other: Array, other_rows: Array) -> Array:
 
 def km_of_pairs(one: Array, rows: Array, other: Array, other_rows: Array) -> Array:
     """`geo.km_between(one[rows], other[other_rows])`."""
-    both = np.array(np.broadcast_arrays(rows, other_rows), np.int32)
-    return arc_km(_chords(one, both[0].ravel(), other, both[1].ravel())).reshape(both.shape[1:])
+    # NumPy checks the indices, which compiled code does not.
+    rows, other_rows = np.broadcast_arrays(np.arange(len(one))[rows], np.arange(len(other))[other_rows])
+    return arc_km(_chords(one, rows.flatten(), other, other_rows.flatten())).reshape(rows.shape)
 
 
 @compiled
