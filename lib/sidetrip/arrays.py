@@ -134,6 +134,11 @@ def highest_in_run(run: Array, values: Array) -> Array:
     return np.repeat(np.maximum.reduceat(values, starts), np.diff(starts, append=len(run)))
 
 
+def mean_in_run(run: Array, values: Array) -> Array:
+    """For each value, the mean of its run."""
+    return ratio(np.bincount(run, values), np.bincount(run))[run]
+
+
 def share_of_highest(run: Array, values: Array) -> Array:
     highest = highest_in_run(run, values)
     return np.divide(values, highest, out=np.zeros_like(values), where=highest != 0)

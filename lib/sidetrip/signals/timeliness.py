@@ -1,7 +1,6 @@
 """The chance that a visit to a POI falls in each slot."""
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
 from sidetrip.arrays import Array, shares
 from sidetrip.signals import hours
@@ -20,6 +19,8 @@ def chances_by_slot(public_slots: Array, visitors: Array, of_category: Array) ->
     One hour of one POI has too few visitors to go by. So three views are multiplied: its own hours, leaning on the
     category, the hours beside them and the other sort of day; the broad shape of its day; and its category's hours.
     """
+    from scipy.ndimage import gaussian_filter1d  # only timed shelves and queries pay for the import
+
     own = hours.shrunk(public_slots * visitors[:, None].astype(np.float32), of_category, SLOT_PRIOR)
     own = hours.smoothed(_by_day(own), HOUR_SPILL)
     own = (1 - DAY_SPILL) * own + DAY_SPILL * shares(own.sum(axis=1, keepdims=True)) * own.sum(axis=2, keepdims=True)

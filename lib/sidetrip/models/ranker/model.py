@@ -8,7 +8,18 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from sidetrip.arrays import Array, column, lookup, matrix_of, ordering, ratio, rows_as_lists, starts_run, table_of
+from sidetrip.arrays import (
+    Array,
+    column,
+    lookup,
+    matrix_of,
+    mean_in_run,
+    ordering,
+    ratio,
+    rows_as_lists,
+    starts_run,
+    table_of,
+)
 from sidetrip.blocks.block import Block
 from sidetrip.blocks.reach import Reach
 from sidetrip.blocks.request import Request
@@ -35,9 +46,8 @@ FAMOUS, NEWCOMER_KM = 1.5, 2
 
 def _fame(evidence: Evidence) -> Array:
     """How far a candidate's visitors of the last season exceed those of the user's usual candidate."""
-    visitors, row = evidence.block.pois["new_season"][evidence.poi], evidence.row
-    usual = ratio(np.bincount(row, visitors), np.bincount(row))
-    return np.maximum(ratio(visitors, FAMOUS * usual[row]) - 1, 0)
+    visitors = evidence.block.pois["new_season"][evidence.poi]
+    return np.maximum(ratio(visitors, FAMOUS * mean_in_run(evidence.row, visitors)) - 1, 0)
 
 
 def _distance_for_newcomers(evidence: Evidence) -> Array:

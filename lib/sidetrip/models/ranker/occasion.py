@@ -11,7 +11,7 @@ from importlib.resources import files
 import numpy as np
 from scipy.sparse import csr_array
 
-from sidetrip.arrays import Array, lookup, numbered, positions, refilled, row_of, sparse
+from sidetrip.arrays import Array, lookup, mean_in_run, numbered, positions, refilled, row_of, sparse
 from sidetrip.blocks.block import Block
 from sidetrip.models.ranker.nearness import within_reach
 from sidetrip.models.ranker.signals import Evidence, Signals
@@ -120,7 +120,7 @@ class Occasion:
 
     def _fame_afar(self) -> Array:
         """Visitors count for more where the user has no place nearby."""
-        usual = np.bincount(self.row, self.visitors)[self.row] / np.bincount(self.row)[self.row]
+        usual = mean_in_run(self.row, self.visitors)
         return np.log(self.visitors / usual) * np.log(np.minimum(self.pairs.km_nearest, STRANGE_KM) + SAME_DOOR_KM)
 
     def signals(self, ranker: Array) -> Signals:
